@@ -1,0 +1,56 @@
+"""One setting to use. It is chosen on some runs and rated on others, so that its figures owe nothing to luck."""
+
+import numpy as np
+import pandas as pd
+
+from analysis import cells as cell_table
+from analysis.arrays import Flags, Floats
+from analysis.boxes import Box
+from analysis.evidence import Evidence, cell_of, has
+from analysis.intervals import clopper_pearson
+
+PULL_TO_CENTRE = 0.25  # the rate that a cell at a box's corner must have over the one at its centre
+
+
+def table(evidence: Evidence, cells: pd.DataFrame, runs: pd.DataFrame, found: list[Box]) -> pd.DataFrame:
+    """One row, or none if there is nothing to recommend or no run left to rate it on."""
+    design, cell = evidence.design, cell_of(cells, runs)
+    if design.guided:
+        fresh, planned = has(runs, "phase", "confirm"), design.confirm_seeds
+        searched = cell_table.measures(design, runs, np.where(fresh, -1, cell), len(cells))["objective"]
+        confirmed = np.isin(np.arange(len(cells)), cell[fresh])
+        score = np.where(confirmed, searched if design.maximise else -searched, np.nan)
+    else:
+        score, turns = _scores(evidence, found)
+        fresh, planned = np.isin(runs["turn"].to_numpy(np.int64), evidence.turns[turns]), int(turns.sum())
+    best = np.flatnonzero(score == np.fmax.reduce(score, initial=-np.inf))[:1]
+    rated = fresh & np.isin(cell, best)
+    best = best[: int(rated.any())]
+    measured = cell_table.measures(design, runs, np.where(rated, 0, -1), len(best))
+    begun = np.maximum(measured["runs"], planned)
+    unknown = measured["errors"] + begun - measured["runs"]
+    low, high = clopper_pearson(measured["converged"], unknown, begun, design.confidence)
+    setting = {name: cells[name].array.take(best) for name in ("cell_id", *(axis.name for axis in design.axes))}
+    return pd.DataFrame(setting | measured | {"probability_low": low, "probability_high": high} | setting)
+
+
+def _scores(evidence: Evidence, found: list[Box]) -> tuple[Floats, Flags]:
+    """Each cell's merit (NaN if it cannot be recommended), and the turns that played no part in it."""
+    if found and (unseen := found[0].members & evidence.held_out_points).any():
+        return np.where(unseen, -_off_centre(evidence, found[0]), np.nan), evidence.assured_turns
+    rates = evidence.rates(~evidence.held_out_turns)
+    if found and evidence.design.paired:
+        score = np.where(found[0].members, rates - PULL_TO_CENTRE * _off_centre(evidence, found[0]), np.nan)
+    else:
+        score = np.where(rates > 0, rates, np.nan)
+    return score, evidence.held_out_turns
+
+
+def _off_centre(evidence: Evidence, box: Box) -> Floats:
+    """Each cell's distance from the box's centre: 0 there, and 1 at its corners."""
+    squares = np.zeros(len(box.members))
+    for scale in evidence.scales:
+        if scale.name in box.bounds:
+            low, high = scale.unit(np.array(box.bounds[scale.name]))
+            squares += np.nan_to_num((2 * scale.unit(scale.position) - low - high) / max(high - low, 1e-9)) ** 2
+    return np.sqrt(squares / max(len(box.bounds), 1))

@@ -1,0 +1,84 @@
+"""The cells' coordinates as numbers, whatever kind each axis is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.arrays import Floats, Ints
+from analysis.design import Axis, Design, Value
+from analysis.text import number
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One axis, with each cell's position on it: its value, its category's index, or NaN where it does not apply."""
+
+    axis: Axis
+    position: Floats
+
+    @property
+    def name(self) -> str:
+        return self.axis.name
+
+    @property
+    def continuous(self) -> bool:
+        return self.axis.values is None
+
+    @cached_property
+    def levels(self) -> Floats:
+        """The positions of a discrete axis in order, or the two ends of a continuous one."""
+        if self.axis.values is None:
+            return np.array([self.axis.low, self.axis.high], dtype=float)
+        if self.axis.categorical:
+            return np.arange(len(self.axis.values), dtype=float)
+        return np.unique(np.array(self.axis.values, dtype=float))
+
+    @property
+    def varies(self) -> bool:
+        return len(self.levels) > 1 and not np.isnan(self.position).all()
+
+    def category(self, position: float) -> Value:
+        return (self.axis.values or ())[int(position)]
+
+    def label(self, position: float) -> str:
+        return category_text(self.category(position)) if self.axis.categorical else number(position, digits=4)
+
+    def unit(self, position: Floats) -> Floats:
+        """Positions mapped to [0, 1], so that the search was even in them."""
+        warp = np.log if self.axis.log and self.continuous else np.asarray
+        return np.asarray(np.interp(warp(position), warp(self.levels), np.linspace(0, 1, len(self.levels))))
+
+    def bins(self, most: int) -> tuple[Ints, list[str]]:
+        """Each cell's bin (-1 where the axis does not apply) and the bins' labels. Categories are never merged."""
+        if self.continuous:
+            edges = (np.geomspace if self.axis.log else np.linspace)(self.levels[0], self.levels[1], most + 1)
+            starts = edges[:-1]
+            labels = [f"{number(low)} to {number(high)}" for low, high in zip(starts, edges[1:], strict=True)]
+        else:
+            count = len(self.levels) if self.axis.categorical else min(most, len(self.levels))
+            parts = np.array_split(self.levels, count)
+            starts = np.array([part[0] for part in parts])
+            labels = [" to ".join(self.label(end) for end in np.unique(part[[0, -1]])) for part in parts]
+        index = np.searchsorted(starts[1:], self.position, side="right")
+        return np.where(np.isnan(self.position), -1, index), labels
+
+
+def scales(design: Design, cells: pd.DataFrame) -> list[Scale]:
+    return [Scale(axis, _positions(axis, cells[axis.name])) for axis in design.axes]
+
+
+def category_text(value: object) -> str:
+    """A category as a study file spells it."""
+    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def _positions(axis: Axis, column: "pd.Series[Any]") -> Floats:
+    if not axis.categorical:
+        return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+    # A column of mixed kinds reaches Parquet as text, so a category is also known by its spelling.
+    values = list(enumerate(axis.values or ()))
+    index = {spell(value): place for spell in (str, category_text) for place, value in values}
+    return np.array([np.nan if pd.isna(value) else index[category_text(value)] for value in column.tolist()], float)

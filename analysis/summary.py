@@ -1,0 +1,145 @@
+"""The answer in a few plain sentences, for the terminal and the top of the page."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis import verdicts
+from analysis.design import CLOCKS, Design
+from analysis.evidence import has
+from analysis.regions import THROUGHOUT
+from analysis.space import scales
+from analysis.tables import Tables
+from analysis.text import count, listed, number, percent, stated
+
+
+def sentences(design: Design, tables: Tables) -> list[str]:
+    if tables.runs.empty:
+        return ["No run has finished yet."]
+    if len(tables.cells) == 1 and design.paired:
+        answer = _single_cell(design, tables.cells.iloc[0])
+    else:
+        answer = [*_regions(design, tables), _tally(design, tables), *_advice(design, tables), *_axes(design, tables)]
+    return [*answer, *_caveats(design, tables), *_next_steps(design, tables)]
+
+
+def setting(design: Design, cells: pd.DataFrame, row: int = 0) -> str:
+    """A cell's coordinates in words."""
+    applying = [scale for scale in scales(design, cells.iloc[[row]]) if not np.isnan(scale.position[0])]
+    return ", ".join(f"{scale.name} = {scale.label(scale.position[0])}" for scale in applying)
+
+
+def _interval(design: Design, low: float, high: float) -> str:
+    return f"{stated(design.confidence)} interval {percent(low)} to {percent(high)}"
+
+
+def _performance(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
+    interval = _interval(design, cell["probability_low"], cell["probability_high"])
+    medians = [f"{number(cell[f'{clock}_median'])} {clock}" for clock in CLOCKS if pd.notna(cell[f"{clock}_median"])]
+    time = f", after a median of {listed(medians)}" if medians else ""
+    return f"{cell['converged']:,} of {count(cell['runs'], runs)} converged ({interval}){time}"
+
+
+def _single_cell(design: Design, cell: "pd.Series[Any]") -> list[str]:
+    target, sure = stated(design.probability), f"With {stated(design.confidence)} confidence"
+    verdict = {
+        verdicts.INSIDE: f"{sure}, the chance of converging is at least {target}.",
+        verdicts.OUTSIDE: f"{sure}, the chance of converging is below {target}.",
+        verdicts.UNDECIDED: f"These runs do not settle whether the chance of converging reaches {target}.",
+    }
+    return [f"{_performance(design, cell, 'run')}.", verdict[cell["verdict"]]]
+
+
+def _regions(design: Design, tables: Tables) -> list[str]:
+    target = stated(design.probability)
+    lines = []
+    for place, region in enumerate(tables.regions.to_dict("records")):
+        where = f"{'in' if region['rule'].startswith('the whole') else 'where'} {region['rule']}"
+        scope = "in every cell of that box" if region["holds"] == THROUGHOUT else "as an average over that box"
+        opening = f"Runs converge at least {target} of the time" if place == 0 else "So they do"
+        rate = f"; held-out runs put the average at {_rate(design, region)}" if region["held_out"] else ""
+        lines.append(f"{opening} {where}. This holds {scope}{rate}.")
+    if lines:
+        return lines
+    if not has(tables.runs, "status", "converged").any():
+        return [f"None of the {count(len(tables.runs), 'run')} converged."]
+    lines = [f"No region is shown to converge at least {target} of the time."]
+    for box in tables.candidates.head(1).to_dict("records"):
+        if box["held_out"]:
+            lines.append(f"The most promising box is {box['rule']}, where held-out runs gave {_rate(design, box)}.")
+        else:
+            lines.append(f"The most promising box is {box['rule']}, but no independent runs have tested it.")
+    return lines
+
+
+def _rate(design: Design, region: dict[Any, Any]) -> str:
+    return f"{percent(region['rate'])} ({_interval(design, region['rate_low'], region['rate_high'])})"
+
+
+def _tally(design: Design, tables: Tables) -> str:
+    inside, outside, undecided = (
+        int(has(tables.cells, "verdict", verdict).sum())
+        for verdict in (verdicts.INSIDE, verdicts.OUTSIDE, verdicts.UNDECIDED)
+    )
+    promise = f"; with {stated(design.confidence)} confidence, none is wrongly marked" if inside or outside else ""
+    return (
+        f"Of {count(len(tables.cells), 'cell')} ({count(len(tables.runs), 'run')}), {inside:,} marked inside, "
+        f"{outside:,} outside and {undecided:,} undecided{promise}."
+    ).replace(" marked inside", f" {'is' if inside == 1 else 'are'} inside")
+
+
+def _advice(design: Design, tables: Tables) -> list[str]:
+    if tables.recommendation.empty:
+        return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
+    best = tables.recommendation.iloc[0]
+    title = "The search's best" if design.guided else "Recommended" if len(tables.regions) else "The best guess"
+    performance = _performance(design, best, "fresh run" if design.guided else "held-out run")
+    lines = [f"{title}: {setting(design, tables.recommendation)}. There, {performance}."]
+    if design.objective != "probability" and pd.notna(best["objective"]):
+        kind = "restricted mean" if design.objective in CLOCKS else "mean"
+        lines.append(f"On those runs, the {kind} of {design.objective} is {number(best['objective'], 4)}.")
+    return lines
+
+
+def _axes(design: Design, tables: Tables) -> list[str]:
+    terms = tables.sensitivity.to_dict("records")
+    clear = [term for term in terms if term["p_value"] <= 1 - design.confidence and term["share"] >= 0.05]
+    names = [
+        f"{term['axis']}{'' if pd.isna(term['other_axis']) else ' together with ' + term['other_axis']}"
+        f" ({percent(term['share'])})"
+        for term in sorted(clear, key=lambda term: -term["share"])[:3]
+    ]
+    return [f"By share of its variation, convergence depends most on {listed(names)}."] if names and terms[1:] else []
+
+
+def _caveats(design: Design, tables: Tables) -> list[str]:
+    lines = []
+    planned = design.seeds * design.planned_cells
+    if not (design.adaptive or design.guided) and len(tables.runs) < planned:
+        lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {count(planned, 'run')} are in.")
+    if errors := int(has(tables.runs, "status", "error").sum()):
+        lines.append(f"{count(errors, 'run')} ended in an error; errors count against every verdict.")
+    return lines
+
+
+def _next_steps(design: Design, tables: Tables) -> list[str]:
+    converged, errors = has(tables.runs, "status", "converged"), has(tables.runs, "status", "error")
+    if errors.all():
+        return ["Fix the cause of the errors, then run again with --retry-failed."]
+    if not converged.any():
+        if has(tables.runs, "status", "diverged").mean() > 0.5:
+            return ["Most runs diverged: try smaller learning rates."]
+        return ["Try a larger budget, wider ranges, an easier task or a looser convergence rule."]
+    lines = []
+    if (converged | errors).all() and design.axes:
+        lines.append("No run failed to converge: widen the ranges or cut the budget to find where learning fails.")
+    elif len(tables.regions) and (edges := tables.regions["edges"].iloc[0]):
+        lines.append(f"The region reaches the edge of the space searched ({edges}) and may go on beyond it.")
+    if design.guided:
+        return [*lines, "A guided search does not sample evenly: to measure a region, run a sobol study around its best."]
+    if design.seeds < (needed := verdicts.seeds_needed(design)) and (design.paired or tables.regions.empty):
+        lines.append(f"With {count(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}.")
+    if tables.regions.empty and (tables.candidates["rate"].fillna(1) >= design.probability).any() and design.axes:
+        lines.append(f"More {'seeds' if design.paired else 'points'} would test the promising box.")
+    return lines

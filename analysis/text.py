@@ -1,0 +1,32 @@
+"""Numbers and lists as people write them."""
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float, digits: int = 3) -> str:
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """Whole percents, with more digits where rounding would claim all or none."""
+    if math.isnan(share):
+        return "n/a"
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return f"{min(max(share, 0.0001), 0.9999) * 100:.4g}%" if share > 0.5 else f"{share * 100:.1g}%"
+    return f"{share:.0%}"
+
+
+def stated(share: float) -> str:
+    """A share that the user chose, in percent and unrounded."""
+    return f"{share * 100:.10g}%"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis import trees
-from analysis.arrays import Flags, Floats, group_sums, ratio
+from analysis.arrays import Flags, Floats, Ints, group_sums, ratio
 from analysis.design import Value
 from analysis.evidence import Evidence
 from analysis.space import Scale
@@ -71,7 +71,7 @@ def _proposals(scales: Sequence[Scale], excess: Floats, noise: float) -> list[Li
     return [[_span(scale, leaf) for scale in scales] for leaf in best if excess[leaf].sum() > 0]
 
 
-def _span(scale: Scale, rows: np.ndarray) -> Floats:
+def _span(scale: Scale, rows: Ints) -> Floats:
     taken = np.unique(scale.position[rows][~np.isnan(scale.position[rows])])
     taken = taken if len(taken) else scale.levels
     return taken if scale.axis.categorical else taken[[0, -1]]
@@ -79,7 +79,7 @@ def _span(scale: Scale, rows: np.ndarray) -> Floats:
 
 def _allows(scale: Scale, allowed: Floats) -> Flags:
     if scale.axis.categorical:
-        return np.isin(scale.position, allowed) | np.isnan(scale.position)
+        return np.asarray(np.isin(scale.position, allowed) | np.isnan(scale.position))
     return ~((scale.position < allowed[0]) | (scale.position > allowed[-1]))
 
 

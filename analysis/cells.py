@@ -63,7 +63,9 @@ def measures(design: Design, runs: pd.DataFrame, group: Ints, groups: int) -> di
         curve = survival.time_to_converge(runs, group, groups, clock, limit)
         columns |= survival.time_columns(curve, clock, limit, design.confidence)
     for metric in metrics(design, runs):
-        columns[f"{metric}_mean"] = group_means(group[used], runs[metric].to_numpy(float, na_value=np.nan)[used], groups)
+        columns[f"{metric}_mean"] = group_means(
+            group[used], runs[metric].to_numpy(float, na_value=np.nan)[used], groups
+        )
     return columns | {"objective": columns.get(objective_column(design), np.full(groups, np.nan))}
 
 

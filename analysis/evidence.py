@@ -41,14 +41,16 @@ class Evidence:
     @property
     def held_out_turns(self) -> Flags:
         """Two seeds in three: finding a box can pool its cells, while testing it has only as many units as seeds."""
-        return self.assured_turns & (self.turns % 3 != 0)
+        return np.asarray(self.assured_turns & (self.turns % 3 != 0))
 
     @cached_property
     def held_out_points(self) -> Flags:
         """Half of the planned points of a scattered study; a point stays in its half when more are added."""
         if self.design.paired or self.design.guided:
             return np.zeros_like(self.planned)
-        return self.planned & np.array([crc32(name.encode()) % 2 == 1 for name in self.cell_ids], dtype=bool)
+        return np.asarray(
+            self.planned & np.array([crc32(name.encode()) % 2 == 1 for name in self.cell_ids], dtype=bool)
+        )
 
     def counts(self, turns: Flags) -> tuple[Ints, Ints]:
         """Each cell's successes, and its runs with a known outcome, in these turns."""
@@ -81,7 +83,7 @@ def cell_of(cells: pd.DataFrame, rows: pd.DataFrame) -> Ints:
     codes, names = pd.factorize(rows["cell_id"])
     places = pd.Index(cells["cell_id"]).get_indexer(names)
     if (places < 0).any():
-        raise ValueError(f"cell {names[np.argmin(places)]!r} has results but is not among the study's cells")
+        raise ValueError(f"cell {names[int(np.argmin(places))]!r} has results but is not among the study's cells")
     return np.asarray(places[codes], dtype=np.int64)
 
 

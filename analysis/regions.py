@@ -14,6 +14,7 @@ from analysis.intervals import bounded_mean_low
 from analysis.space import category_text
 
 THROUGHOUT, ON_AVERAGE, UNPROVEN = "throughout", "on average", "unproven"
+LEAST_CORE = 0.15  # of the inside cells
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,24 @@ def assess(evidence: Evidence, found: list[Box], inside: Flags) -> list[Region]:
     design = evidence.design
     members = sum(box.members.sum() for box in found)
     regions = [_tested(evidence, box, inside, (1 - design.confidence) * box.members.sum() / members) for box in found]
-    if design.paired and inside.any() and all(region.holds == UNPROVEN for region in regions):
-        # The verdicts hold all at once, so any box of inside cells is proven, though no runs are left to rate it.
-        cores = boxes.cover(evidence.scales, np.where(inside, 1.0, -float(len(inside))), noise=0.0)
-        proven = [box for box in cores if inside[box.members].all()]
-        return [Region(box, THROUGHOUT, rate_low=design.probability, rate_high=1.0) for box in proven] + regions
-    return regions
+    if design.paired:
+        regions += _cores(evidence, [region.box for region in regions if region.holds != UNPROVEN], inside)
+    return sorted(regions, key=lambda region: -region.box.members.sum())
+
+
+def _cores(evidence: Evidence, proven: list[Box], inside: Flags) -> list[Region]:
+    """Large boxes of inside cells that the proven boxes leave out.
+
+    The verdicts hold all at once, so any such box is proven too, though no independent runs are left to rate it.
+    """
+    left = inside & ~np.any([box.members for box in proven], axis=0)
+    found = boxes.cover(evidence.scales, np.where(left, 1.0, -float(len(left))), noise=0.0)
+    least = [0 if place == 0 and not proven else LEAST_CORE * inside.sum() for place in range(len(found))]
+    return [
+        Region(box, THROUGHOUT, rate_low=evidence.design.probability, rate_high=1.0)
+        for box, size in zip(found, least, strict=True)
+        if left[box.members].all() and box.members.sum() >= size
+    ][: boxes.MOST_BOXES - len(proven)]
 
 
 def table(evidence: Evidence, regions: list[Region], inside: Flags) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def write(folder: Path, design: Design, tables: Tables, figures: bool = True) ->
 
 
 def _written(folder: Path) -> set[str]:
-    """The page and figures that an earlier report wrote. A folder may come from anywhere, so other paths are ignored."""
+    """The page and figures that an earlier report wrote. A folder may come from anywhere: other paths are ignored."""
     try:
         names = set(json.loads((folder / MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):

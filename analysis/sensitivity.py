@@ -11,7 +11,7 @@ from analysis.evidence import Evidence
 from analysis.space import Scale
 
 GRID_BINS = 12
-SCATTER_BINS = {1: 6, 2: 3}  # by the number of axes in the term
+POINTS_PER_BIN = 6
 MEASURES = ("share", "swing", "p_value")
 
 
@@ -41,7 +41,8 @@ def table(evidence: Evidence) -> pd.DataFrame:
 
 def _term(term: tuple[Scale, ...], rows: Flags, outcomes: Floats, paired: bool) -> tuple[float, float, float]:
     """`outcomes` has a row per cell, and a column per shared seed or a single column of rates."""
-    bins = np.array([scale.bins(GRID_BINS if paired else SCATTER_BINS[len(term)])[0][rows] for scale in term])
+    most = GRID_BINS if paired else int(np.clip((len(outcomes) / POINTS_PER_BIN) ** (1 / len(term)), 2, 8))
+    bins = np.array([scale.bins(most)[0][rows] for scale in term])
     applies = (bins >= 0).all(axis=0)
     if not applies.any():
         return np.nan, np.nan, np.nan

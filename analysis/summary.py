@@ -8,7 +8,7 @@ import pandas as pd
 from analysis import verdicts
 from analysis.design import CLOCKS, Design
 from analysis.evidence import has
-from analysis.regions import THROUGHOUT
+from analysis.regions import THROUGHOUT, UNPROVEN
 from analysis.space import scales
 from analysis.tables import Tables
 from analysis.text import count, listed, number, percent, stated
@@ -84,16 +84,18 @@ def _tally(design: Design, tables: Tables) -> str:
     )
     promise = f"; with {stated(design.confidence)} confidence, none is wrongly marked" if inside or outside else ""
     return (
-        f"Of {count(len(tables.cells), 'cell')} ({count(len(tables.runs), 'run')}), {inside:,} marked inside, "
-        f"{outside:,} outside and {undecided:,} undecided{promise}."
-    ).replace(" marked inside", f" {'is' if inside == 1 else 'are'} inside")
+        f"Of {count(len(tables.cells), 'cell')} ({count(len(tables.runs), 'run')}), "
+        f"{inside:,} {'is' if inside == 1 else 'are'} inside, {outside:,} outside and {undecided:,} undecided{promise}."
+    )
 
 
 def _advice(design: Design, tables: Tables) -> list[str]:
     if tables.recommendation.empty:
         return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
     best = tables.recommendation.iloc[0]
-    title = "The search's best" if design.guided else "Recommended" if len(tables.regions) else "The best guess"
+    chosen = has(tables.cells, "cell_id", best["cell_id"])
+    in_region = any(region.box.members[chosen].any() for region in tables.boxes if region.holds != UNPROVEN)
+    title = "The search's best" if design.guided else "Recommended" if in_region else "The best guess"
     performance = _performance(design, best, "fresh run" if design.guided else "held-out run")
     lines = [f"{title}: {setting(design, tables.recommendation)}. There, {performance}."]
     if design.objective != "probability" and pd.notna(best["objective"]):
@@ -137,7 +139,10 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
     elif len(tables.regions) and (edges := tables.regions["edges"].iloc[0]):
         lines.append(f"The region reaches the edge of the space searched ({edges}) and may go on beyond it.")
     if design.guided:
-        return [*lines, "A guided search does not sample evenly: to measure a region, run a sobol study around its best."]
+        return [
+            *lines,
+            "A guided search does not sample evenly: to measure a region, run a sobol study around its best.",
+        ]
     if design.seeds < (needed := verdicts.seeds_needed(design)) and (design.paired or tables.regions.empty):
         lines.append(f"With {count(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}.")
     if tables.regions.empty and (tables.candidates["rate"].fillna(1) >= design.probability).any() and design.axes:

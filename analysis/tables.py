@@ -10,6 +10,7 @@ from analysis import cells as cell_table
 from analysis import curves as curve_table
 from analysis.design import RUN_COLUMNS, Design
 from analysis.evidence import cell_of, gather, has
+from analysis.regions import Region
 from analysis.space import scales
 from analysis.verdicts import INSIDE
 
@@ -27,7 +28,7 @@ class Tables:
     sensitivity: pd.DataFrame
     recommendation: pd.DataFrame
     curves: pd.DataFrame
-    boxes: list[regions.Region]
+    boxes: list[Region]  # the regions, then the candidates
     run_curves: curve_table.RunCurves
 
 

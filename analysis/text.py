@@ -15,7 +15,7 @@ def percent(share: float) -> str:
     if math.isnan(share):
         return "n/a"
     if 0 < share < 0.005 or 0.995 <= share < 1:
-        return f"{min(max(share, 0.0001), 0.9999) * 100:.4g}%" if share > 0.5 else f"{share * 100:.1g}%"
+        return f"{min(max(share, 0.001), 0.999):.1%}"
     return f"{share:.0%}"
 
 

@@ -19,9 +19,10 @@ INSIDE, OUTSIDE, UNDECIDED = "inside", "outside", "undecided"
 Verdicts = NDArray[np.str_]
 
 FIRST_LOOK = 8
-LOOK_GROWTH = 1.25
+LOOK_GROWTH = 1.12
 SPENDING_POWER = 0.5  # by n of N seeds, (n / N) ** this of a cell's error rate has been spent
-LEAST_WORTH = 10  # a verdict is worth the cap in runs, and at least this many times what a flawless cell needs
+CAP_WORTH = 1.15  # a verdict is worth this many times the cap, in runs,
+LEAST_WORTH = 10  # and at least this many times the runs that a flawless cell needs
 
 
 def cell_error_rate(design: Design) -> float:
@@ -108,7 +109,7 @@ def _design_boundaries(design: Design) -> tuple[Ints, Ints]:
 def _boundary(counts: tuple[int, ...], chance: float, error_rate: float) -> Ints:
     """For each look a number of hits, such that events of this chance reach any of them at most at `error_rate`."""
     alive, spent, boundary = np.ones(1), 0.0, []
-    for count, step in zip(counts, np.diff((0, *counts)), strict=True):
+    for count, step in zip(counts, np.diff((0, *counts)).tolist(), strict=True):
         hits = np.arange(step + 1)
         log_law = _log_choose(step, hits) + special.xlogy(hits, chance) + special.xlog1py(step - hits, -chance)
         alive = np.convolve(alive, np.exp(log_law))
@@ -126,7 +127,7 @@ def _prospects(counts: tuple[int, ...], probability: float, error_rate: float) -
 
     Solved by backward induction, with a uniform prior on the cell's probability.
     """
-    worth = max(counts[-1], LEAST_WORTH * _flawless_runs(probability, error_rate))
+    worth = max(CAP_WORTH * counts[-1], LEAST_WORTH * _flawless_runs(probability, error_rate))
     inside, outside = _boundary(counts, probability, error_rate), _boundary(counts, 1 - probability, error_rate)
     gain: Floats = np.zeros(counts[-1] + 1)
     go_on: list[Flags] = []

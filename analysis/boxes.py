@@ -16,6 +16,7 @@ from analysis.design import Value
 from analysis.evidence import Evidence
 from analysis.space import Scale
 
+WHOLE_SPACE = "the whole space searched"
 MOST_BOXES = 4
 TREE_DEPTH = 6
 LEAVES_POLISHED = 3
@@ -34,6 +35,7 @@ class Box:
     rule: str
     edges: tuple[str, ...]  # where it reaches the end of a numeric axis
     members: Flags  # which cells lie in it
+    passes: dict[str, Flags]  # which cells pass each axis's test
 
 
 def find(evidence: Evidence) -> list[Box]:
@@ -136,10 +138,12 @@ def _box(scales: Sequence[Scale], limits: Limits) -> Box:
         else:
             bounds[scale.name] = (float(allowed[0]), float(allowed[-1]))
             reached = [end for end in (0, -1) if scale.varies and allowed[end] == scale.levels[end]]
-            edges += [f"{scale.name} = {scale.label(allowed[end])}" for end in reached]
+            if reached:
+                edges.append(f"both ends of {scale.name}" if reached[1:] else scale.equals(allowed[reached[0]]))
         terms.append(_term(scale, allowed))
-    rule = " and ".join(filter(None, terms)) or "the whole space searched"
-    return Box(bounds, categories, rule, tuple(edges), _within(scales, limits))
+    rule = " and ".join(filter(None, terms)) or WHOLE_SPACE
+    passes = {scale.name: _allows(scale, allowed) for scale, allowed in zip(scales, limits, strict=True)}
+    return Box(bounds, categories, rule, tuple(edges), _within(scales, limits), passes)
 
 
 def _term(scale: Scale, allowed: Floats) -> str:
@@ -148,12 +152,12 @@ def _term(scale: Scale, allowed: Floats) -> str:
         if len(allowed) == len(scale.levels):
             return ""
         choices = ", ".join(map(scale.label, allowed))
-        return f"{scale.name} = {low}" if len(allowed) == 1 else f"{scale.name} in {{{choices}}}"
+        return scale.equals(allowed[0]) if len(allowed) == 1 else f"{scale.name} in {{{choices}}}"
     cut_below, cut_above = allowed[0] > scale.levels[0], allowed[-1] < scale.levels[-1]
     if not (cut_below or cut_above):
         return ""
     if allowed[0] == allowed[-1]:
-        return f"{scale.name} = {low}"
+        return scale.equals(allowed[0])
     if cut_below and cut_above:
         return f"{low} <= {scale.name} <= {high}"
     return f"{scale.name} >= {low}" if cut_below else f"{scale.name} <= {high}"

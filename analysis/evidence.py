@@ -48,9 +48,8 @@ class Evidence:
         """Half of the planned points of a scattered study; a point stays in its half when more are added."""
         if self.design.paired or self.design.guided:
             return np.zeros_like(self.planned)
-        return np.asarray(
-            self.planned & np.array([crc32(name.encode()) % 2 == 1 for name in self.cell_ids], dtype=bool)
-        )
+        odd = [crc32(name.encode()) % 2 == 1 for name in self.cell_ids]
+        return np.asarray(self.planned & np.array(odd, dtype=bool))
 
     def counts(self, turns: Flags) -> tuple[Ints, Ints]:
         """Each cell's successes, and its runs with a known outcome, in these turns."""
@@ -71,7 +70,8 @@ def gather(design: Design, cells: pd.DataFrame, runs: pd.DataFrame) -> Evidence:
     cell, turn = cell_of(cells, runs), runs["turn"].to_numpy(np.int64)
     search = has(runs, "phase", "search")
     converged, error = has(runs, "status", "converged"), has(runs, "status", "error")
-    won, lost = np.zeros((2, len(cells), turn[search].max(initial=0) + 1), dtype=bool)
+    turns = max(turn[search].max(initial=0) + 1, verdicts.first_look_inside(design) if design.adaptive else 0)
+    won, lost = np.zeros((2, len(cells), turns), dtype=bool)
     won[cell[search], turn[search]] = converged[search]
     lost[cell[search], turn[search]] = ~(converged | error)[search]
     planned = has(cells, "origin", "planned")

@@ -12,7 +12,7 @@ from analysis.intervals import clopper_pearson
 PULL_TO_CENTRE = 0.25  # the rate that a cell at a box's corner must have over the one at its centre
 
 
-def table(evidence: Evidence, cells: pd.DataFrame, runs: pd.DataFrame, found: list[Box]) -> pd.DataFrame:
+def table(evidence: Evidence, cells: pd.DataFrame, runs: pd.DataFrame, found: list[Box], proven: bool) -> pd.DataFrame:
     """One row, or none if there is nothing to recommend or no run left to rate it on."""
     design, cell = evidence.design, cell_of(cells, runs)
     if design.guided:
@@ -21,7 +21,7 @@ def table(evidence: Evidence, cells: pd.DataFrame, runs: pd.DataFrame, found: li
         confirmed = np.isin(np.arange(len(cells)), cell[fresh])
         score = np.where(confirmed, searched if design.maximise else -searched, np.nan)
     else:
-        score, turns = _scores(evidence, found)
+        score, turns = _scores(evidence, found, proven)
         fresh, planned = np.isin(runs["turn"].to_numpy(np.int64), evidence.turns[turns]), int(turns.sum())
     best = np.flatnonzero(score == np.fmax.reduce(score, initial=-np.inf))[:1]
     rated = fresh & np.isin(cell, best)
@@ -34,16 +34,18 @@ def table(evidence: Evidence, cells: pd.DataFrame, runs: pd.DataFrame, found: li
     return pd.DataFrame(setting | measured | {"probability_low": low, "probability_high": high} | setting)
 
 
-def _scores(evidence: Evidence, found: list[Box]) -> tuple[Floats, Flags]:
+def _scores(evidence: Evidence, found: list[Box], proven: bool) -> tuple[Floats, Flags]:
     """Each cell's merit (NaN if it cannot be recommended), and the turns that played no part in it."""
+    # An adaptive study stops poor cells early, when their luck is out. Short of a region, trust only its first look.
+    usable = evidence.turns >= 0 if proven else evidence.first_turns
     if found and (unseen := found[0].members & evidence.held_out_points).any():
-        return np.where(unseen, -_off_centre(evidence, found[0]), np.nan), evidence.assured_turns
-    rates = evidence.rates(~evidence.held_out_turns)
-    if found and evidence.design.paired:
+        return np.where(unseen, -_off_centre(evidence, found[0]), np.nan), usable & evidence.assured_turns
+    rates = evidence.rates(usable & ~evidence.held_out_turns)
+    if found and evidence.design.paired and (proven or not evidence.design.adaptive):
         score = np.where(found[0].members, rates - PULL_TO_CENTRE * _off_centre(evidence, found[0]), np.nan)
     else:
         score = np.where(rates > 0, rates, np.nan)
-    return score, evidence.held_out_turns
+    return score, usable & evidence.held_out_turns
 
 
 def _off_centre(evidence: Evidence, box: Box) -> Floats:

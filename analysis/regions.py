@@ -99,11 +99,10 @@ def _tested(evidence: Evidence, box: Box, inside: Flags, miss: float) -> Region:
         return Region(box, THROUGHOUT if throughout else UNPROVEN)
     rate = float(np.nanmean(evidence.rates(turns)[rows]))
     # One value per independent unit. Runs in error or still to come count against each end in turn.
-    across = 0 if paired else 1
-    begun = (won | lost).any(axis=across)
-    low, high = _low(won.mean(axis=across)[begun], miss / 2), 1 - _low(lost.mean(axis=across)[begun], miss / 2)
+    wins, losses = (outcome.mean(axis=0 if paired else 1) for outcome in (won, lost))
+    low, high = _low(wins, miss / 2), 1 - _low(losses, miss / 2)
     holds = THROUGHOUT if throughout else ON_AVERAGE if low >= evidence.design.probability else UNPROVEN
-    return Region(box, holds, int(begun.sum()), rate, low, high)
+    return Region(box, holds, len(wins), rate, low, high)
 
 
 def _low(values: Floats, miss: float) -> float:

@@ -44,7 +44,17 @@ class Scale:
         return (self.axis.values or ())[int(position)]
 
     def label(self, position: float) -> str:
-        return category_text(self.category(position)) if self.axis.categorical else number(position, digits=4)
+        return category_text(self.category(position)) if self.axis.categorical else number(position, self._digits)
+
+    @cached_property
+    def _digits(self) -> int:
+        """Enough significant digits to tell a grid's values, or the thousandths of a range, apart."""
+        marks = np.linspace(self.levels[0], self.levels[1], 1001)[[0, 1, -2, -1]] if self.continuous else self.levels
+        apart = (digits for digits in range(4, 17) if len({number(mark, digits) for mark in marks}) == len(marks))
+        return next(apart, 17)
+
+    def equals(self, position: float) -> str:
+        return f"{self.name} = {self.label(position)}"
 
     def unit(self, position: Floats) -> Floats:
         """Positions mapped to [0, 1], so that the search was even in them."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import verdicts
+from analysis.boxes import WHOLE_SPACE
 from analysis.design import CLOCKS, Design
 from analysis.evidence import has
 from analysis.regions import THROUGHOUT, UNPROVEN
@@ -19,6 +20,8 @@ def sentences(design: Design, tables: Tables) -> list[str]:
         return ["No run has finished yet."]
     if len(tables.cells) == 1 and design.paired:
         answer = _single_cell(design, tables.cells.iloc[0])
+    elif design.guided:
+        answer = [*_advice(design, tables), *_candidate(design, tables), _tally(design, tables)]
     else:
         answer = [*_regions(design, tables), _tally(design, tables), *_advice(design, tables), *_axes(design, tables)]
     return [*answer, *_caveats(design, tables), *_next_steps(design, tables)]
@@ -27,7 +30,7 @@ def sentences(design: Design, tables: Tables) -> list[str]:
 def setting(design: Design, cells: pd.DataFrame, row: int = 0) -> str:
     """A cell's coordinates in words."""
     applying = [scale for scale in scales(design, cells.iloc[[row]]) if not np.isnan(scale.position[0])]
-    return ", ".join(f"{scale.name} = {scale.label(scale.position[0])}" for scale in applying)
+    return ", ".join(scale.equals(scale.position[0]) for scale in applying)
 
 
 def _interval(design: Design, low: float, high: float) -> str:
@@ -52,11 +55,13 @@ def _single_cell(design: Design, cell: "pd.Series[Any]") -> list[str]:
 
 
 def _regions(design: Design, tables: Tables) -> list[str]:
-    target = stated(design.probability)
+    target, outside = stated(design.probability), has(tables.cells, "verdict", verdicts.OUTSIDE)
     lines = []
-    for place, region in enumerate(tables.regions.to_dict("records")):
-        where = f"{'in' if region['rule'].startswith('the whole') else 'where'} {region['rule']}"
-        scope = "in every cell of that box" if region["holds"] == THROUGHOUT else "as an average over that box"
+    for place, (region, found) in enumerate(zip(tables.regions.to_dict("records"), tables.boxes, strict=False)):
+        where = f"{'across' if region['rule'] == WHOLE_SPACE else 'where'} {region['rule']}"
+        scope = "in every cell of that box" if region["holds"] == THROUGHOUT else "on average over that box"
+        if poor := int((found.box.members & outside).sum()):
+            scope += f", though not in {poor:,} of its {region['cells']:,} cells"
         opening = f"Runs converge at least {target} of the time" if place == 0 else "So they do"
         rate = f"; held-out runs put the average at {_rate(design, region)}" if region["held_out"] else ""
         lines.append(f"{opening} {where}. This holds {scope}{rate}.")
@@ -64,13 +69,15 @@ def _regions(design: Design, tables: Tables) -> list[str]:
         return lines
     if not has(tables.runs, "status", "converged").any():
         return [f"None of the {count(len(tables.runs), 'run')} converged."]
-    lines = [f"No region is shown to converge at least {target} of the time."]
-    for box in tables.candidates.head(1).to_dict("records"):
-        if box["held_out"]:
-            lines.append(f"The most promising box is {box['rule']}, where held-out runs gave {_rate(design, box)}.")
-        else:
-            lines.append(f"The most promising box is {box['rule']}, but no independent runs have tested it.")
-    return lines
+    return [f"No region is shown to converge at least {target} of the time.", *_candidate(design, tables)]
+
+
+def _candidate(design: Design, tables: Tables) -> list[str]:
+    return [
+        f"The most promising box is {box['rule']}, "
+        + (f"where held-out runs gave {_rate(design, box)}." if box["held_out"] else "but no independent runs test it.")
+        for box in tables.candidates.head(1).to_dict("records")
+    ]
 
 
 def _rate(design: Design, region: dict[Any, Any]) -> str:

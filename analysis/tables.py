@@ -49,7 +49,7 @@ def build(design: Design, cells: pd.DataFrame, runs: pd.DataFrame, curves: pd.Da
         regions=regions.table(evidence, proven, inside),
         candidates=regions.table(evidence, unproven, inside),
         sensitivity=sensitivity.table(evidence),
-        recommendation=recommendation.table(evidence, cells, runs, found),
+        recommendation=recommendation.table(evidence, cells, runs, found, bool(proven)),
         curves=curve_table.table(cells, run_curves),
         boxes=proven + unproven,
         run_curves=run_curves,

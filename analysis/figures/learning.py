@@ -34,7 +34,7 @@ def charts(design: Design, tables: Tables) -> Iterator[Chart]:
         caption = f"The median run, in a band from the first to the third quartile. {note}"
         yield _bands(curves, means, [by_status, *_by_strongest_axis(design, tables)], caption)
     if shares := [name for name in measured if name.startswith(SHARE)]:
-        yield _endings(curves, shares, by_status, note)
+        yield _endings(curves, sorted(shares, key=lambda name: name != f"{SHARE}goal"), by_status, note)
 
 
 def _by_status(tables: Tables) -> Groups:

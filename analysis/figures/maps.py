@@ -37,6 +37,7 @@ _STAR = Line2D([], [], marker="*", markersize=12, markerfacecolor="white", color
 def charts(design: Design, tables: Tables) -> Iterator[Chart]:
     bins = int(np.clip(np.sqrt(len(tables.cells) / 5), 3, 16))
     strips = [Strip.of(scale, bins) for scale in by_influence(design, tables)]
+    strips[:2] = sorted(strips[:2], key=lambda strip: design.axes.index(strip.scale.axis))
     if len(strips) == 1:
         yield _profile(design, tables, strips[0])
     elif strips:

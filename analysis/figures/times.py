@@ -38,7 +38,7 @@ def _against_axes(design: Design, tables: Tables, varied: list[Scale], limits: d
         usable &= tables.runs["turn"].to_numpy() < verdicts.looks(design)[0]
     for row, scale in enumerate(shown):
         strip = Strip.of(scale, 8, 24)
-        cells = _through_best(tables, scale, varied) if sliced else strip.tile >= 0
+        cells = _through_best(tables, scale, varied) if sliced else _through_box(tables, scale)
         rows = np.flatnonzero(usable & cells[cell])
         for column, (clock, limit) in enumerate(limits.items()):
             groups = len(strip.labels)
@@ -51,7 +51,8 @@ def _against_axes(design: Design, tables: Tables, varied: list[Scale], limits: d
     if varied[1:] and sliced:
         caption += f" The other axes are held at {setting(design, tables.recommendation)}."
     elif varied[1:]:
-        caption += " Runs are pooled over the other axes."
+        within = f", as far as they lie in the box: {tables.boxes[0].box.rule}" if tables.boxes else ""
+        caption += f" Runs are pooled over the other axes{within}."
     return Chart("times", "How long it takes", caption, figure)
 
 
@@ -60,6 +61,12 @@ def _through_best(tables: Tables, free: Scale, varied: list[Scale]) -> Flags:
     best = np.argmax(has(tables.cells, "cell_id", tables.recommendation["cell_id"].iloc[0]))
     differs = [np.abs(scale.position - scale.position[best]) > 0 for scale in varied if scale is not free]
     return np.asarray(~np.any([np.zeros(len(tables.cells), dtype=bool), *differs], axis=0))
+
+
+def _through_box(tables: Tables, free: Scale) -> Flags:
+    """The cells that lie in the first box, if there is one, on every axis but this."""
+    tests = [test for region in tables.boxes[:1] for name, test in region.box.passes.items() if name != free.name]
+    return np.asarray(np.all([np.ones(len(tables.cells), dtype=bool), *tests], axis=0))
 
 
 def _spread(panel: Axes, strip: Strip, curve: survival.Survival, clock: str, limit: float) -> None:

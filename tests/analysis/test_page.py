@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from playwright.sync_api import sync_playwright
+
+from analysis import report, tables
+from analysis.figures import canvas, maps
+from tests.analysis import synthetic
+
+OFFLINE = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+SCRIPT = "<script>document.title='run'</script>"
+NOT_MATHS = r"$\nonsense_1$"  # as mathematics, this would fail to draw
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE.split())
+
+
+def build(design, cells, chances, change=lambda runs: runs):
+    rng = np.random.default_rng(0)
+    runs = synthetic.simulate(rng, design, cells, np.broadcast_to(chances, len(cells)))
+    return design, tables.build(design, cells, change(runs), synthetic.learning_curves(rng, runs))
+
+
+def opened(browser, folder, design, built):
+    report.write(folder, design, built, figures=True)
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "index.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 300)")
+    assert all((folder / link.get_attribute("href")).is_file() for link in page.locator("a").all())
+    return page
+
+
+def figures(page):
+    return {figure.get_attribute("id") for figure in page.locator("figure").all()}
+
+
+def test_page_leads_with_the_answer_and_users_text_stays_text(browser, tmp_path):
+    axes = {NOT_MATHS: [1, 2, 3], SCRIPT: ["$x_1$", "_b"], "flag": [True, False]}
+    design, cells = synthetic.grid(axes, name=SCRIPT, study_text=SCRIPT, command=SCRIPT)
+
+    def crash_one(runs):
+        runs.loc[0, ["status", "error"]] = ["error", SCRIPT]
+        return runs
+
+    design, built = build(design, cells, np.where((cells[NOT_MATHS] > 1) & (cells[SCRIPT] == "$x_1$"), 1, 0), crash_one)
+    page = opened(browser, tmp_path, design, built)
+    assert f"where {NOT_MATHS} >= 2 and {SCRIPT} = $x_1$." in page.locator("#answer p").first.inner_text()
+    assert page.locator("script").count() == 0
+    assert page.locator("pre").all_inner_texts() == [SCRIPT] * 3
+    assert figures(page) == {"map", "pairs", "sensitivity", "times", "curves", "endings"}
+    with canvas.style():
+        drawn = next(maps.charts(design, built)).figure.findobj(Text)
+    assert {NOT_MATHS, "$x_1$"} <= {text.get_text() for text in drawn if not text.get_parse_math()}
+
+
+@pytest.mark.parametrize(
+    ("axes", "chance", "says", "shows"),
+    [
+        ({}, 1, "60 of 60 runs converged", "times"),
+        ({"x": [1, 2]}, 0, "Try a larger budget", "map"),
+        ({"x": [1, 2], "y": ["a", "b"]}, 1, "widen the ranges", "map"),
+        (dict.fromkeys("abcdef", (0, 1)), 0.5, "No region is shown", "pairs"),
+    ],
+)
+def test_page_reads_with_any_number_of_axes_and_any_result(browser, tmp_path, axes, chance, says, shows):
+    page = opened(browser, tmp_path, *build(*synthetic.grid(axes), chance))
+    assert says in page.locator("#answer").inner_text()
+    assert shows in figures(page)
+
+
+def test_page_of_a_guided_search_without_times_or_curves(browser, tmp_path):
+    design, cells, runs = synthetic.guided_search(np.random.default_rng(0))
+    runs[["converged_at", "converged_steps", "episodes", "steps"]] = pd.NA
+    page = opened(browser, tmp_path, design, tables.build(design, cells, runs))
+    assert page.locator("#answer p").first.inner_text().startswith("The search's best")
+    assert page.locator("#confirmed tr").count() == 1 + design.confirm_cells
+    assert "times" not in figures(page)
+
+
+def test_a_new_report_removes_its_own_stale_files_and_no_others(tmp_path):
+    design, built = build(*synthetic.grid({}), 1)
+    folder = tmp_path / "report"
+    report.write(folder, design, built, figures=True)
+    mine = [folder / "figures" / "mine.png", tmp_path / "notes.txt"]
+    for path in mine:
+        path.write_text("mine")
+    manifest = folder / report.MANIFEST
+    manifest.write_text(json.dumps([*json.loads(manifest.read_text()), "../notes.txt"]))
+    report.write(folder, design, built, figures=False)
+    left = {path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".parquet"}
+    assert left == {*mine, manifest}
+    pd.testing.assert_frame_equal(pd.read_parquet(folder / "cells.parquet"), built.cells)

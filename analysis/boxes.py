@@ -82,7 +82,7 @@ def _span(scale: Scale, rows: Ints) -> Floats:
 def _allows(scale: Scale, allowed: Floats) -> Flags:
     if scale.axis.categorical:
         return np.asarray(np.isin(scale.position, allowed) | np.isnan(scale.position))
-    return ~((scale.position < allowed[0]) | (scale.position > allowed[-1]))
+    return np.asarray(~((scale.position < allowed[0]) | (scale.position > allowed[-1])))
 
 
 def _within(scales: Sequence[Scale], limits: Limits) -> Flags:
@@ -132,6 +132,7 @@ def _rounded(scale: Scale, bound: float, outward: int) -> float:
 
 def _box(scales: Sequence[Scale], limits: Limits) -> Box:
     bounds, categories, terms, edges = {}, {}, [], []
+    members = _within(scales, limits)
     for scale, allowed in zip(scales, limits, strict=True):
         if scale.axis.categorical:
             categories[scale.name] = tuple(scale.category(position) for position in allowed)
@@ -140,10 +141,11 @@ def _box(scales: Sequence[Scale], limits: Limits) -> Box:
             reached = [end for end in (0, -1) if scale.varies and allowed[end] == scale.levels[end]]
             if reached:
                 edges.append(f"both ends of {scale.name}" if reached[1:] else scale.equals(allowed[reached[0]]))
-        terms.append(_term(scale, allowed))
-    rule = " and ".join(filter(None, terms)) or WHOLE_SPACE
+        if term := _term(scale, allowed):
+            terms.append(f"{term} (if it applies)" if np.isnan(scale.position[members]).any() else term)
+    rule = " and ".join(terms) or WHOLE_SPACE
     passes = {scale.name: _allows(scale, allowed) for scale, allowed in zip(scales, limits, strict=True)}
-    return Box(bounds, categories, rule, tuple(edges), _within(scales, limits), passes)
+    return Box(bounds, categories, rule, tuple(edges), members, passes)
 
 
 def _term(scale: Scale, allowed: Floats) -> str:

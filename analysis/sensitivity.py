@@ -12,6 +12,7 @@ from analysis.space import Scale
 
 GRID_BINS = 12
 POINTS_PER_BIN = 6
+LEAST_KNOWN = 0.8
 MEASURES = ("share", "swing", "p_value")
 
 
@@ -23,7 +24,9 @@ def table(evidence: Evidence) -> pd.DataFrame:
     outcomes = rates[rows, None]
     if design.paired:
         won, known = evidence.won[rows][:, turns], (evidence.won | evidence.lost)[rows][:, turns]
-        outcomes = np.where(known, won, outcomes)[:, known.any(axis=0)]
+        # A gap is filled with its cell's rate, which hides noise, so seeds with many gaps are left out.
+        nearly_whole = known.sum(axis=0) >= LEAST_KNOWN * len(known)
+        outcomes = np.where(known, won, outcomes)[:, nearly_whole] if nearly_whole.any() else outcomes
     varied = [scale for scale in evidence.scales if scale.varies and rows.any()]
     terms = [*combinations(varied, 1), *combinations(varied, 2)]
     found = np.array([_term(term, rows, outcomes, design.paired) for term in terms]).reshape(-1, len(MEASURES))

@@ -122,10 +122,14 @@ def _axes(design: Design, tables: Tables) -> list[str]:
     return [f"By share of its variation, convergence depends most on {listed(names)}."] if names and terms[1:] else []
 
 
+def _unfinished(design: Design, tables: Tables) -> bool:
+    return not (design.adaptive or design.guided) and len(tables.runs) < design.seeds * design.planned_cells
+
+
 def _caveats(design: Design, tables: Tables) -> list[str]:
     lines = []
-    planned = design.seeds * design.planned_cells
-    if not (design.adaptive or design.guided) and len(tables.runs) < planned:
+    if _unfinished(design, tables):
+        planned = design.seeds * design.planned_cells
         lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {count(planned, 'run')} are in.")
     if errors := int(has(tables.runs, "status", "error").sum()):
         lines.append(f"{count(errors, 'run')} ended in an error; errors count against every verdict.")
@@ -136,6 +140,8 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
     converged, errors = has(tables.runs, "status", "converged"), has(tables.runs, "status", "error")
     if errors.all():
         return ["Fix the cause of the errors, then run again with --retry-failed."]
+    if _unfinished(design, tables):
+        return []
     if not converged.any():
         if has(tables.runs, "status", "diverged").mean() > 0.5:
             return ["Most runs diverged: try smaller learning rates."]
@@ -150,8 +156,13 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
             *lines,
             "A guided search does not sample evenly: to measure a region, run a sobol study around its best.",
         ]
-    if design.seeds < (needed := verdicts.seeds_needed(design)) and (design.paired or tables.regions.empty):
+    promising = tables.regions.empty and (tables.candidates["rate"].fillna(1) >= design.probability).any()
+    if promising and not design.paired:
+        lines.append("More points would test the promising box.")
+    elif design.seeds < (needed := verdicts.seeds_needed(design)) and design.paired:
         lines.append(f"With {count(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}.")
-    if tables.regions.empty and (tables.candidates["rate"].fillna(1) >= design.probability).any() and design.axes:
-        lines.append(f"More {'seeds' if design.paired else 'points'} would test the promising box.")
+    elif promising:
+        lines.append("More seeds would settle it.")
+    elif tables.regions.empty and design.axes:
+        lines.append("Try a larger budget, or finer steps around the best cells.")
     return lines

@@ -50,6 +50,8 @@ def _against_axes(design: Design, tables: Tables, varied: list[Scale], limits: d
     )
     if varied[1:] and sliced:
         caption += f" The other axes are held at {setting(design, tables.recommendation)}."
+        if tables.recommendation[[scale.name for scale in shown]].isna().any(axis=None):
+            caption += " For an axis which that setting lacks, they are held at the best cell that has it."
     elif varied[1:]:
         within = f", as far as they lie in the box: {tables.boxes[0].box.rule}" if tables.boxes else ""
         caption += f" Runs are pooled over the other axes{within}."
@@ -59,6 +61,8 @@ def _against_axes(design: Design, tables: Tables, varied: list[Scale], limits: d
 def _through_best(tables: Tables, free: Scale, varied: list[Scale]) -> Flags:
     """The cells that differ from the recommended one along this axis only."""
     best = np.argmax(has(tables.cells, "cell_id", tables.recommendation["cell_id"].iloc[0]))
+    if np.isnan(free.position[best]):
+        best = np.argmax(np.where(np.isnan(free.position), -1, tables.cells["probability"].fillna(0)))
     differs = [np.abs(scale.position - scale.position[best]) > 0 for scale in varied if scale is not free]
     return np.asarray(~np.any([np.zeros(len(tables.cells), dtype=bool), *differs], axis=0))
 
@@ -79,7 +83,8 @@ def _spread(panel: Axes, strip: Strip, curve: survival.Survival, clock: str, lim
     never = np.where(np.isnan(median) & ~np.isnan(mean), limit, np.nan)
     panel.plot(places, never, "^", color=VERMILION, label="under half converged")
     panel.axhline(limit, color="black", linestyle=":", linewidth=0.8)
-    panel.set(xlim=(0, len(places)), ylabel=f"{clock} to converge")
+    shortest = np.min(first, where=first > 0, initial=limit / 2)
+    panel.set(xlim=(0, len(places)), ylim=(shortest / 1.3, limit * 1.3), ylabel=f"{clock} to converge")
     log_scale(panel.yaxis)
     strip.label(panel.xaxis)
 

@@ -86,6 +86,15 @@ def test_page_of_a_guided_search_without_times_or_curves(browser, tmp_path):
     assert "times" not in figures(page)
 
 
+@pytest.mark.parametrize("finished", [0, 3, 40])
+def test_page_in_mid_sweep_with_an_axis_that_some_cells_lack(browser, tmp_path, finished):
+    design, cells = synthetic.grid({"agent": ["table", "net"], "lambda": [0.1, 0.9]})
+    cells = cells[1:].assign(**{"lambda": [None, 0.1, 0.9]})
+    design, built = build(design, cells, [1, 0, 0.5], lambda runs: runs.sample(finished, random_state=0))
+    answer = opened(browser, tmp_path, design, built).locator("#answer").inner_text()
+    assert ("The sweep is unfinished" if finished else "No run has finished") in answer
+
+
 def test_a_new_report_removes_its_own_stale_files_and_no_others(tmp_path):
     design, built = build(*synthetic.grid({}), 1)
     folder = tmp_path / "report"

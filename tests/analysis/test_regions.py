@@ -40,7 +40,8 @@ def test_a_bound_does_not_shut_out_cells_that_lack_its_axis():
     design, cells = synthetic.grid({"agent": ["table", "net"], "lambda": [0.1, 0.5, 0.9]})
     cells = cells[2:].assign(**{"lambda": [None, 0.1, 0.5, 0.9]})
     report = report_of(design, cells, [1, 0, 0, 1])
-    assert report.regions["cells"].sum() == report.regions["cells_inside"].sum() == 2
+    (region,) = report.regions.itertuples()
+    assert (region.rule, region.cells_inside) == ("lambda = 0.9 (if it applies)", 2)
 
 
 def test_box_on_a_log_axis_and_its_centre():

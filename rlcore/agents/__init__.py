@@ -1,0 +1,1 @@
+"""Built-in agents, one to a file."""

@@ -1,0 +1,25 @@
+"""The built-ins, by their role and the name that a study gives them. Each is imported only when it is used."""
+
+from importlib import import_module
+from typing import Any
+
+BUILT_INS = {
+    "env": {
+        "truck": "envs.truck",
+        "jeep": "envs.jeep",
+    },
+    "agent": {
+        "neural-td": "agents.neural_td",
+        "td-value": "agents.td_value",
+    },
+    "convergence": {
+        "plateau": "rules.plateau",
+        "threshold": "rules.threshold",
+        "greedy-goal": "rules.greedy",
+        "greedy-optimal": "rules.greedy",
+    },
+}
+
+
+def built_in(role: str, name: str) -> Any:
+    return getattr(import_module(f"rlcore.{BUILT_INS[role][name]}"), name.replace("-", "_"))

@@ -1,0 +1,87 @@
+"""The discrete jeep problem of Plucinski: cross a desert wider than one tank, by leaving fuel on the way."""
+
+from typing import Annotated, NamedTuple
+
+from annotated_types import Interval
+
+from rlcore import counters
+from rlcore.contracts import GOAL, RUNNING, Count, Environment
+
+STRANDED = 2
+
+
+class Params(NamedTuple):
+    distance: Annotated[int, Interval(ge=1, le=100)] = 5
+    tank: Annotated[int, Interval(ge=1, le=100)] = 3
+    depots: tuple[Annotated[int, Interval(ge=0, le=10**9)], ...] = ()  # initial fuel at points 1, 2, ...
+    max_steps: Count = 1000
+
+
+class Desert(NamedTuple):
+    distance: int
+    tank: int
+    max_steps: int
+    depots: counters.Counters
+    bits: int
+
+
+class State(NamedTuple):
+    position: int
+    fuel: int
+    depots: counters.Counters  # by position; the base, at 0, never runs out and is not counted
+
+
+def prepare(params: Params) -> Desert:
+    if any(params.depots[params.distance - 1 :]):
+        raise ValueError(f"depots has fuel at or beyond the goal, point {params.distance}; its first entry is point 1")
+    bits = counters.bits_for(max(params.depots, default=0) + params.tank * params.max_steps)
+    fuel = (0, *params.depots, *[0] * params.distance)[: params.distance + 1]
+    return Desert(params.distance, params.tank, params.max_steps, counters.pack(fuel, bits), bits)
+
+
+def reset(desert: Desert, key: int) -> State:
+    return State(0, desert.tank, desert.depots)
+
+
+def limits(desert: Desert, state: State) -> tuple[int, int, int, int]:
+    """How far the jeep can drive forward and back, and how much fuel it can take and leave."""
+    position, fuel, depots = state
+    supply = counters.read(depots, desert.bits, position) if position else desert.tank
+    forward, back = min(fuel, desert.distance - position), min(fuel, position)
+    return forward, back, min(supply, desert.tank - fuel), fuel if position else 0
+
+
+def available(desert: Desert, state: State) -> int:
+    forward, back, take, leave = limits(desert, state)
+    return forward + back + take + leave
+
+
+def decode(desert: Desert, state: State, action: int) -> tuple[int, int]:
+    """(distance driven, fuel taken), each with its sign. The actions count through the four limits in turn."""
+    forward, back, take, _ = limits(desert, state)
+    if action < forward + back:
+        return (action + 1 if action < forward else forward - action - 1), 0
+    action -= forward + back
+    return 0, (action + 1 if action < take else take - action - 1)
+
+
+def step(desert: Desert, state: State, action: int, key: int) -> tuple[State, float, int]:
+    driven, taken = decode(desert, state, action)
+    depots = counters.add(state.depots, desert.bits, state.position, -taken if state.position else 0)
+    state = State(state.position + driven, state.fuel - abs(driven) + taken, depots)
+    if state.position == desert.distance:
+        return state, 1.0, GOAL
+    return state, 0.0, RUNNING if available(desert, state) else STRANDED
+
+
+jeep = Environment(
+    params=Params,
+    prepare=prepare,
+    reset=reset,
+    step=step,
+    available=available,
+    actions=lambda desert: 3 * desert.tank,
+    outcomes=("goal", "stranded"),
+    deterministic=True,
+    revision=1,
+)

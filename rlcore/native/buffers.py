@@ -1,0 +1,50 @@
+"""Turns the Buffers that agents and rules ask for into arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlcore.contracts import Buffer
+
+CACHE_LINE = 64  # a vector that straddles two takes twice as long to load or store
+
+
+def aligned_zeros(size: int) -> NDArray[np.uint8]:
+    padded = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -padded.ctypes.data % CACHE_LINE
+    return padded[start : start + size]
+
+
+def buffers_in(request: Any) -> list[Buffer]:
+    return [request] if isinstance(request, Buffer) else [found for part in request for found in buffers_in(part)]
+
+
+def bytes_in(buffer: Buffer) -> int:
+    return math.prod(buffer.shape) * np.dtype(buffer.dtype).itemsize
+
+
+def scratch_size(request: Any) -> int:
+    """The bytes that the request's zeroed buffers take."""
+    return sum(_whole_lines(bytes_in(buffer)) for buffer in buffers_in(request) if buffer.zeroed)
+
+
+def allocate(request: Any, scratch: NDArray[np.uint8] | None = None) -> Any:
+    """The request, a nest of tuples, with an array for each Buffer. The zeroed ones are cut from `scratch`."""
+    unused = aligned_zeros(scratch_size(request)) if scratch is None else scratch
+
+    def fill(part: Any) -> Any:
+        nonlocal unused
+        if not isinstance(part, Buffer):
+            return tuple.__new__(type(part), [fill(item) for item in part])
+        if not part.zeroed:
+            return np.empty(part.shape, part.dtype)
+        taken, unused = unused[: bytes_in(part)], unused[_whole_lines(bytes_in(part)) :]
+        return taken.view(part.dtype).reshape(part.shape)
+
+    return fill(request)
+
+
+def _whole_lines(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE

@@ -1,0 +1,78 @@
+"""Compiles a plain function, and all that it calls, into one object file."""
+
+import ctypes
+import pickle
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import numba
+from llvmlite import binding as llvm
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import register_jitable
+
+from rlcore.native import intrinsics  # noqa: F401  (registers the primitives)
+from rlcore.native.calls import ENTRY, CompileError, target
+from rlcore.native.layout import RecordLayout
+from rlcore.native.reach import reach
+from rlcore.native.records import RecordType
+
+# No allocation, hence no reference counting; division by zero as in NumPy, hence no branch; and never fastmath.
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+@cache
+def _register(function: Callable[..., Any]) -> None:
+    register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def load_runtime() -> None:
+    """Makes the addresses of Numba's helper functions known to LLVM."""
+    cpu_target.target_context.refresh()
+
+
+def compile_object(function: Callable[..., None], layouts: tuple[RecordLayout, ...]) -> tuple[list[str], bytes]:
+    """The symbols that the code needs from outside, and the code, whose entry has Numba's calling convention."""
+    for called in reach((function, layouts))[0]:
+        _register(called)
+    # Numba would optimise each function again in each caller. Once, on the whole, is quicker.
+    with global_compiler_lock, patch.object(numba.config, "OPT", type(numba.config.OPT)(0)):
+        cpu_target.typing_context.refresh()
+        try:
+            dispatcher = numba.jit(tuple(map(RecordType, layouts)), nopython=True, **OPTIONS)(function)
+        except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
+            raise CompileError(str(error)) from None
+    (result,) = dispatcher.overloads.values()
+    if result.library.has_dynamic_globals:
+        raise CompileError("the code reads a global array of over 1 MB, or a C pointer: pass it in through `prepare`")
+    module = llvm.parse_assembly(result.library.get_llvm_str())
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name == result.fndesc.llvm_func_name:
+            symbol.name = ENTRY
+        elif symbol.name == "sqrt":  # the C function may set errno, which no vector instruction can
+            symbol.name = "llvm.sqrt.f64"
+        elif not symbol.is_declaration:
+            symbol.linkage = "internal"
+    machine = _machine()
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    needed = [symbol.name for symbol in (*module.functions, *module.global_variables) if symbol.is_declaration]
+    return [name for name in needed if not name.startswith("llvm.")], machine.emit_object(module)
+
+
+def _machine() -> Any:
+    name, features = target()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        name, features, opt=3, reloc="pic", codemodel="small", jit=True
+    )
+
+
+def describe_exception(info: ctypes.c_void_p) -> str:
+    """Reads the record that Numba compiles in for each `raise`: a pickle's address and length."""
+    address = ctypes.c_void_p.from_address(info.value or 0)
+    size = ctypes.c_int32.from_address((info.value or 0) + ctypes.sizeof(address))
+    kind, arguments, place = pickle.loads(ctypes.string_at(address, size.value))
+    where = f" (in {place[0]}, {place[1]}, line {place[2]})" if place else ""
+    return f"{kind.__name__}: {', '.join(map(str, arguments or ()))}{where}"

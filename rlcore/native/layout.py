@@ -1,0 +1,81 @@
+"""How Python values are handed to compiled code: as 8-byte words, in an order given by the value's layout.
+
+A number is one word, an array is its address and length, a tuple is its items, and a function takes no room. All else
+about a value (types, an array's trailing dimensions, which function) is in its layout, and is compiled in.
+"""
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcore.native.buffers import aligned_zeros
+from rlcore.primitives import bits_of
+
+
+class ArrayLayout(NamedTuple):
+    dtype: np.dtype[Any]
+    trailing: tuple[int, ...]
+
+
+class TupleLayout(NamedTuple):
+    cls: type[Any]
+    items: tuple["Layout", ...]
+
+
+Layout = type | FunctionType | ArrayLayout | TupleLayout
+
+
+class RecordLayout(NamedTuple):
+    fields: TupleLayout
+    word_stride: int  # from one word of a record to the next
+    record_stride: int  # from one record to the next
+
+
+def encode(value: Any, words: list[int]) -> Layout:
+    """Appends the value's words, and returns its layout."""
+    if isinstance(value, float | np.floating):
+        words.append(bits_of(value))  # type: ignore[arg-type]
+        return float
+    if isinstance(value, int | np.integer | np.bool_):
+        words.append(int(value))
+        return bool if isinstance(value, bool | np.bool_) else int
+    if isinstance(value, tuple):
+        return TupleLayout(type(value), tuple([encode(item, words) for item in value]))
+    if isinstance(value, FunctionType):
+        return value
+    if isinstance(value, np.ndarray) and value.ndim and value.flags.c_contiguous and not value.dtype.hasobject:
+        words += value.ctypes.data, len(value)
+        return ArrayLayout(value.dtype, value.shape[1:])
+    raise TypeError(f"compiled code takes numbers, tuples, NamedTuples and contiguous arrays, but not {value!r}")
+
+
+def layout_of(value: Any) -> Layout:
+    return encode(value, [])
+
+
+def size_of(layout: Layout) -> int:
+    if isinstance(layout, TupleLayout):
+        return sum(map(size_of, layout.items))
+    return 2 if isinstance(layout, ArrayLayout) else int(isinstance(layout, type))
+
+
+class Records:
+    """NamedTuples of one layout, which compiled code sees as mutable: `records[i].field = value`.
+
+    With `abreast` (the most that there may be), equal fields lie side by side, as vector instructions want them.
+    """
+
+    def __init__(self, values: Sequence[Any], abreast: int | None = None) -> None:
+        self.values = values  # keeps their arrays alive
+        words: list[int] = []
+        (fields,) = {encode(value, words) for value in values}
+        assert isinstance(fields, TupleLayout)
+        self.words = np.array(words, np.int64).reshape(len(values), -1)
+        self.layout = RecordLayout(fields, 1, self.words.shape[1])
+        if abreast:
+            rows = self.words
+            self.words = aligned_zeros(rows.shape[1] * abreast * 8).view(np.int64).reshape(-1, abreast)
+            self.words[:, : len(values)] = rows.T
+            self.layout = RecordLayout(fields, abreast, 1)

@@ -1,0 +1,28 @@
+"""Random numbers as pure functions of a key and an index, by SplitMix64 (Steele, Lea and Flood, 2014).
+
+Nothing is consumed, so a draw cannot depend on what other runs, or other parts of this run, have drawn.
+"""
+
+from rlcore.primitives import multiply_add
+
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+FIRST = 0xBF58476D1CE4E5B9 - 2**64
+SECOND = 0x94D049BB133111EB - 2**64
+
+
+def split(key: int, index: int) -> int:
+    """A new key, or 64 random bits: number `index` of the stream that `key` names."""
+    z = multiply_add(index + 1, GOLDEN, key)
+    z = multiply_add(z ^ ((z >> 30) & (2**34 - 1)), FIRST, 0)
+    z = multiply_add(z ^ ((z >> 27) & (2**37 - 1)), SECOND, 0)
+    return z ^ ((z >> 31) & (2**33 - 1))
+
+
+def uniform(key: int, index: int = 0, low: float = 0.0, high: float = 1.0) -> float:
+    """A number in [low, high). Give each draw from one key its own index."""
+    return low + (high - low) * (((split(key, index) >> 11) & (2**53 - 1)) * 2.0**-53)
+
+
+def choice(key: int, index: int, options: int) -> int:
+    """One of 0, 1, ..., options - 1."""
+    return int(uniform(key, index) * options)

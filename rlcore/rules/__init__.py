@@ -1,0 +1,1 @@
+"""Convergence rules: when has a run learned its task?"""

@@ -1,0 +1,99 @@
+"""Rules that pause training and try the greedy policy: does it reach the goal, and by a shortest way?"""
+
+import math
+from typing import Any, NamedTuple
+
+from rlcore.contracts import RUNNING, Buffer, Count, Episode, Policy, Rule, Share, Task, World
+from rlcore.randomness import split
+from rlcore.search import shortest_actions
+
+NEXT_CHECK, LENGTH = 0, 1
+
+
+class OptimalParams(NamedTuple):
+    every: Count = 1  # checks are at least this many episodes apart,
+    spacing: Share = 0.01  # and at least this share of the episodes so far
+
+
+class GoalParams(NamedTuple):
+    every: Count = 1
+    spacing: Share = 0.01
+    trials: Count = 100  # episodes in a check; one, where the environment is deterministic
+    level: Share = 0.95  # the share of them that must succeed
+
+
+class Check(NamedTuple):
+    every: int
+    spacing: float
+    trials: int
+    level: float
+    longest: int  # steps that a success may take
+
+
+class Memory(NamedTuple):
+    notes: Any
+
+
+def prepare_goal(params: GoalParams, task: Task) -> Check:
+    trials = 1 if task.env.deterministic else params.trials
+    return Check(params.every, params.spacing, trials, params.level, task.world.max_steps)
+
+
+def prepare_optimal(params: OptimalParams, task: Task) -> Check:
+    return Check(params.every, params.spacing, 1, 1.0, len(shortest_actions(task.world, task.state)))
+
+
+def memory(check: Check, task: Task) -> Memory:
+    return Memory(Buffer((2,)))
+
+
+def steps_to_succeed(world: World, policy: Policy, limit: int, key: int) -> int:
+    """0 if the policy has not succeeded within the limit."""
+    state, steps, outcome = world.reset(world.params, split(key, 0)), 0, RUNNING
+    while outcome == RUNNING and steps < limit:
+        steps += 1
+        action = policy.choose(policy.params, policy.memory, world, state)
+        state, _, outcome = world.step(world.params, state, action, split(key, steps))
+    return steps if outcome == world.success else 0
+
+
+def judge(check: Check, memory: Memory, episode: Episode, world: World, policy: Policy, key: int) -> bool:
+    if episode.number < max(check.every, memory.notes[NEXT_CHECK]) and not episode.last:
+        return False
+    memory.notes[NEXT_CHECK] = episode.number + max(check.every, int(check.spacing * episode.number))
+    # A check ends as soon as it must fail, except the last, which also measures a policy that falls short.
+    limit = world.max_steps if episode.last else check.longest
+    finished, steps, failures = 0, 0, 0
+    for trial in range(check.trials):
+        length = steps_to_succeed(world, policy, limit, split(key, trial))
+        finished, steps = finished + (length > 0), steps + length
+        failures += not 0 < length <= check.longest
+        if (check.trials - failures) / check.trials < check.level and not episode.last:
+            break
+    memory.notes[LENGTH] = steps / finished if finished else 0.0
+    return (check.trials - failures) / check.trials >= check.level
+
+
+def measure(check: Check, memory: Memory) -> tuple[float]:
+    return (memory.notes[LENGTH] if memory.notes[LENGTH] else math.nan,)
+
+
+greedy_goal = Rule(
+    params=GoalParams,
+    prepare=prepare_goal,
+    memory=memory,
+    judge=judge,
+    metrics=("policy_length",),
+    measure=measure,
+    revision=1,
+)
+greedy_optimal = Rule(
+    params=OptimalParams,
+    prepare=prepare_optimal,
+    memory=memory,
+    judge=judge,
+    needs=("discrete states", "a deterministic model"),
+    metrics=("policy_length",),
+    measure=measure,
+    revision=1,
+)

@@ -1,0 +1,58 @@
+"""A moving mean of success or of return reaches a level, and stays there."""
+
+from typing import Any, Literal, NamedTuple
+
+from rlcore.contracts import Buffer, Count, Episode, Policy, Rule, Task, World
+from rlcore.rules import moving
+
+
+class Params(NamedTuple):
+    metric: Literal["success", "return"] = "success"
+    level: float = 0.9  # the mean is at least this
+    window: moving.Window = 100  # episodes in the mean
+    hold: Count = 100  # after this many episodes in a row
+
+
+class Threshold(NamedTuple):
+    on_return: bool
+    level: float
+    window: int
+    hold: int
+
+
+class Memory(NamedTuple):
+    series: moving.Moving
+    held: Any
+
+
+def prepare(params: Params, task: Task) -> Threshold:
+    if params.metric == "success" and not 0 <= params.level <= 1:
+        raise ValueError(
+            f'a share of successes cannot be {params.level:g}; for a level of return, set metric = "return"'
+        )
+    return Threshold(params.metric == "return", params.level, params.window, params.hold)
+
+
+def memory(threshold: Threshold, task: Task) -> Memory:
+    return Memory(moving.moving(threshold.window), Buffer((1,), "int64"))
+
+
+def judge(threshold: Threshold, memory: Memory, episode: Episode, world: World, policy: Policy, key: int) -> bool:
+    moving.add(memory.series, episode.reward if threshold.on_return else 1.0 if episode.success else 0.0)
+    memory.held[0] = memory.held[0] + 1 if moving.level(memory.series) >= threshold.level else 0
+    return bool(memory.held[0] >= threshold.hold)
+
+
+def measure(threshold: Threshold, memory: Memory) -> tuple[float, float]:
+    return moving.level(memory.series), moving.peak(memory.series)
+
+
+threshold = Rule(
+    params=Params,
+    prepare=prepare,
+    memory=memory,
+    judge=judge,
+    metrics=("level", "peak_level"),
+    measure=measure,
+    revision=1,
+)

@@ -1,0 +1,61 @@
+"""Sets an environment up at one setting, and checks that an agent or a rule fits it."""
+
+from functools import cache
+from typing import Any, get_type_hints
+
+import numpy as np
+
+from rlcore.contracts import Environment, Need, Task, World
+from rlcore.primitives import flattened
+
+DEFAULT_SPARE_BYTES = 2 * 2**30
+LACKS: dict[Need, str] = {
+    "observations": "it has no `observe` function",
+    "discrete states": "its state is not made of integers alone",
+    "a deterministic model": "it is not marked deterministic",
+}
+
+
+def no_observation(params: Any, state: Any) -> tuple[()]:
+    return ()
+
+
+@cache
+def always(actions: int) -> Any:
+    def available(params: Any, state: Any) -> int:
+        return actions
+
+    return available
+
+
+def make_task(env: Environment, params: Any, spare_bytes: int = DEFAULT_SPARE_BYTES) -> Task:
+    """Raises a ValueError if the environment refuses these parameters."""
+    prepared = env.prepare(params)
+    actions = env.actions if isinstance(env.actions, int) else env.actions(prepared)
+    observe, available = env.observe or no_observation, env.available or always(actions)
+    success = env.endings.index(env.success)
+    world = World(prepared, env.reset, env.step, observe, available, actions, params.max_steps, success)
+    state = as_annotated(env.reset(prepared, 0))
+    return Task(env, world, state, len(observe(prepared, state)), spare_bytes)
+
+
+def as_annotated(value: Any) -> Any:
+    """A field that is declared a float is one, even if it starts as a plain 0."""
+    if not hasattr(value, "_fields"):
+        return value
+    hints = _hints(type(value))
+    fields = zip(value._fields, value, strict=True)
+    return value._make(float(item) if hints.get(name) is float else as_annotated(item) for name, item in fields)
+
+
+_hints = cache(get_type_hints)
+
+
+def misfit(needs: tuple[Need, ...], task: Task) -> str | None:
+    """Why an agent or rule with these needs cannot work on the task, if it cannot."""
+    offered = {
+        "observations": task.env.observe is not None,
+        "discrete states": all(isinstance(leaf, int | np.integer) for leaf in flattened(task.state)),
+        "a deterministic model": task.env.deterministic,
+    }
+    return next((f"needs {need}, but {LACKS[need]}" for need in needs if not offered[need]), None)

@@ -1,0 +1,79 @@
+"""`sweeps.run` and `sweeps.load`, which the command line uses too."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from sweeps.cells import Cells
+from sweeps.code.cache import use_disk_cache
+from sweeps.driver import Sweep, plans
+from sweeps.errors import InputError
+from sweeps.execution.backends import NAMES, Backend, open_backend
+from sweeps.progress import Progress, for_stderr, say_on_stderr
+from sweeps.samplers.rounds import rounds
+from sweeps.store.folder import Folder
+from sweeps.store.writer import open_for_writing
+from sweeps.study.fields import recognise
+from sweeps.study.model import Study
+from sweeps.study.resolve import Source, load_study
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+MOST_WORKERS = 100_000
+
+
+def run(
+    study: Source,
+    out: str | PathLike[str] | None = None,
+    *,
+    backend: Literal["local", "ray"] = "local",
+    workers: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    retry_failed: bool = False,
+    figures: bool = True,
+    quiet: bool = False,
+    command: str = "",
+) -> "Results":
+    """Runs what `out` lacks of the study, writes the report, and returns the results.
+
+    `study` is a TOML file, the name of a bundled study, or a dict with the same tables. `out` defaults to
+    results/NAME. `overrides` are as for `--set`: {"seeds": 100, "agent.alpha": 0.1}. `command` is what the report
+    gives as the way to run it again. Bad input raises an InputError; a run that fails becomes an `error` row.
+    """
+    backend_name = recognise("backend", backend, NAMES)
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise InputError(f"workers must be between 1 and {MOST_WORKERS:,}, but is {workers}")
+    checked = load_study(study, overrides)
+    progress = Progress() if quiet else for_stderr()
+    use_disk_cache(progress.say)
+    sampler = rounds(cells := Cells(checked), command)
+    first = next(sampler)  # checks the cells, before the folder is touched
+    with open_for_writing(folder_for(checked, out), progress.say) as writer:
+        with ExitStack() as stack, closing(progress):
+
+            @cache
+            def backend_when_needed() -> Backend:
+                return stack.enter_context(open_backend(backend_name, workers, checked.resources, progress.say))
+
+            plan = Sweep(cells, writer, progress, backend_when_needed).run(plans(first, sampler, writer), retry_failed)
+        from sweeps.results import analyse
+
+        results = analyse(writer, plan)
+        results.write_report(figures)
+    return results
+
+
+def load(folder: str | PathLike[str]) -> "Results":
+    """The results that a folder holds now, also in mid-sweep. It needs neither the study's file nor its code."""
+    from sweeps.results import analyse
+
+    opened = Folder(Path(folder).expanduser(), say_on_stderr)
+    return analyse(opened, opened.plan())
+
+
+def folder_for(study: Study, out: str | PathLike[str] | None) -> Path:
+    return Path("results", study.name) if out is None else Path(out).expanduser()

@@ -1,0 +1,156 @@
+"""The `rlsweep` command. Each subcommand imports what it needs, so that help comes at once."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sweeps.errors import InputError
+from sweeps.progress import counted, say_on_stderr
+from sweeps.study import document
+
+if TYPE_CHECKING:
+    from sweeps.results import Results
+
+RUNS_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Find the hyperparameters for which a reinforcement learner converges, and how sure that is.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
+ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `rlsweep run` wrote.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. Default: results/NAME.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at once. Default: as many as fit.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")]
+NoFigures = Annotated[bool, typer.Option("--no-figures", help="Write the report's tables only.")]
+
+
+@app.command()
+def run(
+    study: StudyName,
+    out: Out = None,
+    backend: Annotated[str, typer.Option(metavar="local|ray", help="Local processes, or Ray tasks.")] = "local",
+    workers: Workers = None,
+    overrides: Overrides = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also redo runs that ended in error.")] = False,
+    no_figures: NoFigures = False,
+) -> None:
+    """Run what is not yet stored of a study, and write its report."""
+    from sweeps import api
+
+    settings = [word for each in overrides or () for word in ("--set", each)]
+    results = api.run(
+        study,
+        out,
+        backend=backend,  # type: ignore[arg-type]
+        workers=workers,
+        overrides=_parsed(overrides),
+        retry_failed=retry_failed,
+        figures=not no_figures,
+        command=shlex.join(["rlsweep", "run", study, *settings]),
+    )
+    _present(results, not no_figures)
+    if len(errors := results.runs[results.runs["status"] == "error"]):
+        first = errors.iloc[0]
+        say_on_stderr(
+            f"\n{counted(len(errors), 'run')} ended in error; --retry-failed redoes them. Run {first.run_id}:"
+        )
+        say_on_stderr(first.error)
+        raise typer.Exit(RUNS_FAILED)
+
+
+@app.command()
+def plan(study: StudyName, out: Out = None, workers: Workers = None, overrides: Overrides = None) -> None:
+    """Check a study, count its new and stored runs, and estimate the time."""
+    from sweeps import api, forecast
+    from sweeps.code.cache import use_disk_cache
+    from sweeps.store.folder import Folder
+    from sweeps.study.resolve import load_study
+
+    use_disk_cache(say_on_stderr)
+    checked = load_study(study, _parsed(overrides))
+    _print(forecast.preview(checked, Folder(api.folder_for(checked, out), say_on_stderr), workers))
+
+
+@app.command()
+def status(folder: ResultsFolder) -> None:
+    """Count a folder's runs, also in mid-sweep."""
+    from sweeps import forecast
+    from sweeps.store.folder import Folder
+
+    _print(forecast.status(Folder(folder, say_on_stderr)))
+
+
+@app.command()
+def report(folder: ResultsFolder, no_figures: NoFigures = False) -> None:
+    """Write the report from the stored runs, also in mid-sweep."""
+    from sweeps import api
+
+    results = api.load(folder)
+    results.write_report(not no_figures)
+    _present(results, not no_figures)
+
+
+@app.command("list")
+def list_all() -> None:
+    """List the bundled studies and the built-in environments, agents and rules."""
+    from rlcore.catalogue import BUILT_INS
+
+    studies = document.bundled()
+    print("Studies, for `rlsweep run NAME`:")
+    _print(f"  {name:{max(map(len, studies))}}  {document.description(path)}" for name, path in studies.items())
+    for role, title in (("env", "\nEnvironments"), ("agent", "Agents"), ("convergence", "Convergence rules")):
+        print(f"{title}: {', '.join(BUILT_INS[role])}")
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Writes NAME.toml.")],
+    like: Annotated[str | None, typer.Option("--from", metavar="STUDY", help="Copy this study.")] = None,
+) -> None:
+    """Write a commented study to edit."""
+    path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
+    text = (document.locate(like) if like else document.TEMPLATE).read_bytes()
+    with path.open("xb") as file:
+        file.write(text)
+    print(f"Wrote {path}. Edit it, then: rlsweep run {shlex.quote(str(path))}")
+
+
+def _parsed(overrides: list[str] | None) -> dict[str, Any]:
+    return dict(map(document.parse_override, overrides or ()))
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line, flush=True)
+
+
+def _present(results: "Results", figures: bool) -> None:
+    _print(["", *results.summary, ""])
+    if figures:
+        print(f"Report: {results.folder / 'report' / 'index.html'}")
+    print(f"Tables: {results.folder / 'report'} (runs.parquet, cells.parquet, regions.parquet, ...)", flush=True)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        say_on_stderr(f"rlsweep: {error}")
+        sys.exit(BAD_INPUT)
+    except OSError as error:  # a full disk, a read-only folder, a file in the way
+        say_on_stderr(f"rlsweep: {error.filename}: {error.strerror}" if error.filename else f"rlsweep: {error}")
+        sys.exit(BAD_INPUT)
+    except SystemExit as exit:
+        if exit.code == INTERRUPTED:
+            say_on_stderr("Interrupted. Finished runs are stored, and the same command resumes.")
+        raise

@@ -1,0 +1,103 @@
+"""Objects that exist only in a running script or notebook: a hash of what they do, and a pickle for the workers."""
+
+import dis
+import hashlib
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import cloudpickle
+
+from rlcore.native.reach import values_read
+
+LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib"))
+CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+def is_users(module: str | None) -> bool:
+    """Whether the module is one that its user edits, as opposed to an installed library."""
+    if module in (None, "__main__") or module not in sys.modules:
+        return True
+    file = getattr(sys.modules[module], "__file__", None)
+    if not file or module.partition(".")[0] == "rlcore" or module == "sweeps":
+        return False
+    return not file.startswith(LIBRARY_FOLDERS) and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+
+
+class _Hasher(pickle._Pickler):
+    """Pickles a user's functions and classes as their content, less the file names and line numbers, which change
+    whenever a notebook's cell is run again."""
+
+    def __init__(self) -> None:
+        self.digest = hashlib.sha256()
+        super().__init__(SimpleNamespace(write=self.digest.update), protocol=4)
+        self.modules: set[str] = set()
+        self.seen: dict[Any, int] = {}
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, str):  # or the pickle would depend on which equal strings are one object
+            return value.encode(errors="backslashreplace") + b"."
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=repr)
+        if isinstance(value, CodeType):
+            return [value.co_code + b".", list(value.co_consts), list(value.co_names), list(value.co_varnames)]
+        if isinstance(value, property):
+            return [value.fget, value.fset]
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
+        if isinstance(value, ModuleType):
+            if is_users(value.__name__):
+                self.modules.add(value.__name__)
+            return [value.__name__]
+        if isinstance(value, FunctionType | type):
+            return self._definition(value)
+        return None
+
+    def _definition(self, value: FunctionType | type) -> Any:
+        if value is type or value in self.seen:
+            return [self.seen.get(value)]
+        self.seen[value] = len(self.seen)
+        if not is_users(value.__module__):
+            cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+            wrapped = [each for each in cells if isinstance(each, FunctionType) and is_users(each.__module__)]
+            return [value.__module__, value.__qualname__, wrapped]
+        self.modules.add(value.__module__)
+        if isinstance(value, type):
+            content = {name: item for name, item in vars(value).items() if name not in CLASS_BOOKKEEPING}
+            content.pop("__dataclass_fields__", None)
+            return [list(value.__bases__), content]
+        imported = [_imported_text(name) for name in _imported_names(value.__code__)]
+        read = list(values_read(value, lambda module: is_users(module.__name__)))
+        return [value.__code__, list(value.__defaults__ or ()), value.__kwdefaults__, read, imported]
+
+
+def _imported_names(code: CodeType) -> Iterator[str]:
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME")
+    yield from (name for each in code.co_consts if isinstance(each, CodeType) for name in _imported_names(each))
+
+
+def _imported_text(module: str) -> list[str]:
+    """The hash of a module beside the script or notebook that a function imports when it runs."""
+    from sweeps.code.sources import collect, files_of
+
+    roots = [Path(folder).resolve() for folder in sys.path[:1] + [""]]  # noqa: RUF005
+    return [collect(root, path).digest for root in dict.fromkeys(roots) for path in files_of(root, module)[-1:]]
+
+
+def capture(value: Any) -> tuple[str, bytes]:
+    """(hash, pickle). The user's own modules travel inside the pickle, so that workers run what was hashed."""
+    hasher = _Hasher()
+    hasher.dump(value)
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in hasher.modules - {"__main__", *registered} if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return hasher.digest.hexdigest()[:16], cloudpickle.dumps(value)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,144 @@
+"""References to code. Each can be pickled, loads its object in any process, and has an `identity` that changes
+whenever the code's results may."""
+
+import importlib
+import importlib.util
+import pickle
+import traceback
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rlcore.catalogue import built_in
+from rlcore.contracts import Agent, Environment
+from sweeps.code.importing import import_file
+from sweeps.code.sources import Sources, collect, files_of
+from sweeps.errors import InputError
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    role: str
+    name: str
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}@{self.load().revision}"
+
+    def load(self) -> Any:
+        return built_in(self.role, self.name)
+
+
+@dataclass(frozen=True)
+class InFile:
+    """In a file that travels to the workers as text, or in an installed module that they must have alike."""
+
+    name: str
+    sources: Sources
+    path: str
+    attribute: str
+    installed: bool = False
+
+    @property
+    def identity(self) -> str:
+        return f"{self.attribute}#{self.sources.digest}"
+
+    def load(self) -> Any:
+        if not self.installed:
+            return getattr(import_file(self.sources, self.path), self.attribute)
+        module = self.name.rpartition(":")[0]
+        if _sources_when_imported(module).digest != self.sources.digest:
+            raise InputError(f"the installed module {module} differs between this worker and the driver")
+        return getattr(importlib.import_module(module), self.attribute)
+
+
+@dataclass(frozen=True)
+class Live:
+    """Given as an object through the Python API."""
+
+    name: str
+    identity: str
+    pickled: bytes = field(repr=False)
+
+    def load(self) -> Any:
+        return _unpickled(self.pickled)
+
+
+Code = BuiltIn | InFile | Live
+_unpickled = cache(pickle.loads)
+
+
+def refer(role: str, given: Any, folder: Path) -> Code:
+    """The user's code, from "file.py:name", "module:name" or the object itself; loaded once, to check it."""
+    code = _in_file(given, folder) if isinstance(given, str) else _live(role, given)
+    try:
+        loaded = code.load()
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {code.name}:\n{users_traceback(error)}") from None
+    expected: Any = {"env": Environment, "agent": Agent}.get(role)
+    if not (isinstance(loaded, expected) if expected else callable(loaded)):
+        wanted = f"an rlcore.{expected.__name__}" if expected else "a function"
+        raise InputError(f"{code.name} should be {wanted}, but is a {type(loaded).__name__}")
+    if expected and not hasattr(loaded.params, "_fields"):
+        raise InputError(f"the params of {code.name} should be a NamedTuple class")
+    if role == "env" and "max_steps" not in loaded.params._fields:
+        raise InputError(f"the params of {code.name} need a field `max_steps: int`, the longest that an episode lasts")
+    return code
+
+
+def users_traceback(error: BaseException) -> str:
+    """Without our own frames above the user's first."""
+    summary = traceback.TracebackException.from_exception(error)
+    ours = tuple(str(Path(__file__).parents[2] / package) + "/" for package in ("sweeps", "rlcore"))
+    while summary.stack and summary.stack[0].filename.startswith((*ours, "<frozen", importlib.__file__)):
+        del summary.stack[0]
+    return "".join(summary.format()).rstrip()
+
+
+def _live(role: str, value: Any) -> Live:
+    from sweeps.code.live import capture
+
+    name = getattr(value, "__name__", role)
+    try:
+        digest, pickled = capture(value)
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(f"{name} uses an object that cannot be sent to a worker: {error}") from None
+    return Live(name, f"{name}#{digest}", pickled)
+
+
+def _in_file(name: str, folder: Path) -> InFile:
+    place, _, attribute = name.rpartition(":")
+    if not place or not attribute.isidentifier():
+        raise InputError(f'"{name}" should be "file.py:name" or "module:name"')
+    if place.endswith(".py"):
+        file = (folder / Path(place.replace("\\", "/")).expanduser()).resolve()
+        if not file.is_file():
+            raise InputError(f"there is no file {file}")
+        if "." in file.stem:
+            raise InputError(f"Python cannot import {file.name}, which has a dot in its name")
+        root = next(each for each in file.parents if each == folder or not (each / "__init__.py").is_file())
+        path = file.relative_to(root).as_posix()
+        return InFile(name, collect(root, path), path, attribute)
+    if beside := files_of(folder, place):
+        return InFile(name, collect(folder, beside[-1]), beside[-1], attribute)
+    sources = _installed_sources(place)
+    return InFile(name, sources, files_of(Path(sources.root), place)[-1], attribute, installed=True)
+
+
+def _installed_sources(module: str) -> Sources:
+    top = module.partition(".")[0]
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]))
+    root = Path(place or "").parent
+    if not place or not (files := files_of(root, module)):
+        raise InputError(f"there is no Python module {module}, neither beside the study nor installed")
+    among_libraries = root.name in ("site-packages", "dist-packages")
+    return collect(
+        root, files[-1], within=(f"{top}/" if spec and spec.submodule_search_locations else files[-1]) * among_libraries
+    )
+
+
+_sources_when_imported = cache(_installed_sources)

@@ -1,0 +1,68 @@
+"""A user's Python file together with the modules beside it that it imports, as text."""
+
+import ast
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import decode_source, resolve_name
+from pathlib import Path
+
+from sweeps.errors import InputError
+
+
+@dataclass(frozen=True)
+class Sources:
+    root: str  # the folder from which the modules import each other
+    files: tuple[tuple[str, str], ...]  # path from the root, with forward slashes, and text
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {path: hashlib.sha256(text.encode()).hexdigest()[:16] for path, text in self.files}
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(sorted(self.digests.items())).encode()).hexdigest()[:16]
+
+
+def collect(root: Path, path: str, within: str = "") -> Sources:
+    """Follows every import, also those inside functions, that leads to a file under root/within."""
+    files: dict[str, str] = {}
+    waiting = [path, *files_of(root, ".".join(path.split("/")[:-1]))]
+    while waiting:
+        if (path := waiting.pop()) not in files and path.startswith(within):
+            try:
+                files[path] = decode_source(
+                    (root / path).read_bytes()
+                )  # with universal newlines: CRLF retrains nothing
+                tree = ast.parse(files[path], root / path)
+            except (OSError, SyntaxError, ValueError) as error:
+                raise InputError(f"cannot read {root / path}: {error}") from None
+            waiting += [found for name in _imports(tree, path) for found in files_of(root, name)]
+    return Sources(str(root), tuple(sorted(files.items())))
+
+
+def files_of(root: Path, module: str) -> list[str]:
+    """The files under the root that importing this module would run: its packages' and its own."""
+    names = module.split(".")
+    if len(module) > 200 or not all(name.isidentifier() for name in names):
+        return []
+    stems = ["/".join(names[: count + 1]) for count in range(len(names))]
+    return [path for stem in stems for path in (f"{stem}/__init__.py", f"{stem}.py") if (root / path).is_file()]
+
+
+def _imports(tree: ast.AST, path: str) -> Iterator[str]:
+    package = ".".join(["top", *path.split("/")[:-1]])  # so that `from . import x` also works in the root
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + 1:
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            prefix = f"{module}.".removeprefix("top." if node.level else "")
+            yield from (prefix.rstrip("."), *(prefix + alias.name for alias in node.names))
+        elif isinstance(node, ast.Call):  # import_module("helper"), or entry_point="helper:Env"
+            for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+                if isinstance(argument, ast.Constant) and isinstance(argument.value, str):
+                    called = ast.unparse(node.func)
+                    if "import" in called or ":" in argument.value[:-1]:
+                        yield argument.value.partition(":")[0]

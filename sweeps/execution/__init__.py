@@ -1,0 +1,1 @@
+"""From runs that are missing to their outcomes: batches, backends and workers."""

@@ -1,0 +1,75 @@
+"""Batches on processes of this machine."""
+
+import math
+import os
+import shutil
+import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import LifoQueue
+
+from loky import cpu_count
+
+from sweeps.errors import InputError
+from sweeps.execution.batches import Batch, Outcomes
+from sweeps.execution.supervisor import Supervisor
+from sweeps.study.model import Resources
+
+
+class LocalBackend:
+    def __init__(self, workers: int | None, resources: Resources) -> None:
+        count = workers or default_workers(resources)
+        places = (
+            [{"CUDA_VISIBLE_DEVICES": each} for each in _gpu_places(resources.gpus)] if resources.gpus else [{}] * count
+        )
+        count = min(count, len(places))
+        shared = {"RLSWEEP_WORKERS": str(count)}
+        self._supervisors = [Supervisor(resources.cpus, shared | place) for place in places[:count]]
+        self._idle: LifoQueue[Supervisor] = LifoQueue()  # a process starts on first use, so reuse the latest
+        for supervisor in self._supervisors:
+            self._idle.put(supervisor)
+        self._threads = ThreadPoolExecutor(count)
+
+    def slots(self, wanted: int) -> int:
+        return len(self._supervisors)
+
+    def submit(self, batch: Batch) -> Future[list[Outcomes]]:
+        return self._threads.submit(self._run, batch)
+
+    def describe(self) -> str:
+        return f"{len(self._supervisors)} local worker{'s' * (len(self._supervisors) > 1)}"
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for supervisor in self._supervisors:
+            supervisor.close()
+
+    def _run(self, batch: Batch) -> list[Outcomes]:
+        supervisor = self._idle.get()
+        try:
+            return supervisor.run(batch)
+        finally:
+            self._idle.put(supervisor)
+
+
+def default_workers(resources: Resources) -> int:
+    if resources.cpus > (cores := int(cpu_count())):
+        raise InputError(f"trainer.cpus: a run asks for {resources.cpus} cores, but this machine offers {cores}")
+    return cores // resources.cpus
+
+
+def _gpu_places(each: float) -> list[str]:
+    """The devices of each worker, for runs that take this many GPUs or this share of one."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        devices = [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1")]
+    elif shutil.which("nvidia-smi"):
+        listing = subprocess.run(
+            ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
+        )
+        devices = listing.stdout.split() if listing.returncode == 0 else []
+    else:
+        devices = []
+    whole = math.ceil(each)
+    if whole > len(devices):
+        raise InputError(f"trainer.gpus: a run asks for {each:g}, but this machine shows {len(devices)} GPUs")
+    groups = [",".join(devices[start : start + whole]) for start in range(0, len(devices) - whole + 1, whole)]
+    return groups * max(1, int(1 / each))

@@ -1,0 +1,22 @@
+"""Writing a file so that a reader, or a crash, finds either all of it or what was there before."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+PARTIAL = ".rlsweep-partial"
+
+
+def write_whole(path: Path, content: bytes | memoryview) -> None:
+    temporary = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:  # a full disk does not say which file it was
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

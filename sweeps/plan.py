@@ -1,0 +1,64 @@
+"""A plan: which runs make up a study. It is plain data, so a report needs neither the study file nor its code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from analysis.design import Design
+
+Ints = NDArray[np.int64]
+MISSING = -1
+
+
+class Runs(NamedTuple):
+    """An entry for each run."""
+
+    cell: Ints  # its place in the plan's cells
+    turn: Ints
+    seed: Ints
+    confirming: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Plan:
+    design: Design
+    cells: pa.Table  # cell_id, origin, and a column for each axis
+    seeds: Ints  # the study's
+    turns: Ints  # by cell: how many of those seeds it gets
+    confirmations: Ints  # by cell: how many fresh seeds it gets besides
+    complete: bool = True  # False while the sampler may still ask for more
+
+    @cached_property
+    def runs(self) -> Runs:
+        counts = np.concatenate([self.turns, self.confirmations])
+        group = np.repeat(np.arange(len(counts)), counts)
+        turn = np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
+        confirming, cell = group >= len(self.turns), group % max(len(self.turns), 1)
+        seed = np.where(confirming, self.seeds.max() + 1 + turn, self.seeds.take(turn, mode="clip"))
+        if not self.design.paired:
+            # Scattered points have few seeds each. Were these shared, every conclusion would hang on those few.
+            seed = (cell + seed) * (cell + seed + 1) // 2 + seed  # Cantor's pairing: distinct, and small
+        return Runs(cell, turn, seed, confirming)
+
+    def match(self, stored: pa.Table) -> Ints:
+        """For each run, the row of `stored` that records it, or MISSING. A result supersedes an error."""
+        seeds, seed = np.unique(self.runs.seed, return_inverse=True)
+        stored_cell = pc.index_in(stored["cell_id"], self.cells["cell_id"]).fill_null(MISSING).to_numpy()
+        stored_seed = pc.index_in(stored["seed"], pa.array(seeds)).fill_null(MISSING).to_numpy()
+        rows = np.flatnonzero((stored_cell != MISSING) & (stored_seed != MISSING))
+        if not len(rows):
+            return np.full(len(seed), MISSING)
+        keys = stored_cell[rows].astype(np.int64) * len(seeds) + stored_seed[rows]
+        order = np.lexsort((-rows, is_error(stored)[rows], keys))
+        wanted = self.runs.cell * len(seeds) + seed
+        found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
+        return np.where(keys[found] == wanted, rows[found], MISSING)
+
+
+def is_error(stored: pa.Table) -> NDArray[np.bool_]:
+    return pc.equal(stored["status"], "error").to_numpy()  # type: ignore[no-any-return]

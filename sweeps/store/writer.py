@@ -1,0 +1,108 @@
+"""The one process that may write to a results folder."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from sweeps.errors import InputError
+from sweeps.files import PARTIAL, write_whole
+from sweeps.plan import Plan
+from sweeps.store import shards
+from sweeps.store.folder import Folder, decode_plan, encode_plan, listing
+
+FLUSH_SECONDS = 2.0  # the most that finished runs wait in memory
+FLUSH_BYTES = 32 * 2**20
+
+
+class Writer(Folder):
+    def __init__(self, path: Path, say: Callable[[str], None]) -> None:
+        super().__init__(path, say)
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
+        self._flushed_at = time.monotonic()
+
+    def claim(self) -> None:
+        """Makes the folder a results folder, unless that would overwrite something."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; results need a folder")
+        ours = (self.runs, self.report, self.plan_file, self.study_file, self.journal)
+        if (taken := [each.name for each in ours if os.path.lexists(each)]) and not self.is_ours():
+            raise InputError(f"{self.path} is not a results folder, and has its own {listing(taken)}; choose another")
+        if not self.is_ours():
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_whole(self.marker, json.dumps({"format": shards.FORMAT}).encode())
+        self.runs.mkdir(exist_ok=True)
+
+    def recover(self) -> None:
+        """Checks every shard, and clears up after a driver that was killed."""
+        for partial in (*self.path.glob(f".*{PARTIAL}"), *self.runs.glob(f".*{PARTIAL}")):
+            partial.unlink(missing_ok=True)
+        if lost := self.lost_shards():
+            self.say(f"Missing from {self.runs}: {listing(lost)}. Those of their runs that the study needs are redone.")
+        self._summaries = shards.joined([shards.summary(table) for table in self.tables("all")])
+        write_whole(self.ledger, "".join(f"{path.name}\n" for path in self.shard_files()).encode())
+
+    def on_damage(self, path: Path, error: Exception) -> None:
+        aside = self.runs / "_damaged" / f"{path.name}.{_now()}"
+        aside.parent.mkdir(exist_ok=True)
+        path.rename(aside)
+        self.say(f"{path} is damaged. It is kept in {aside.parent}, and its runs are redone.")
+
+    def earlier_provenance(self) -> dict[str, Any]:
+        with suppress(FileNotFoundError, shards.Damaged):
+            return decode_plan(self.plan_file.read_bytes())[1]
+        return {}
+
+    def write_plan(self, plan: Plan, provenance: dict[str, Any]) -> None:
+        versions = ", ".join(f"{name} {version}" for name, version in plan.design.versions.items())
+        write_whole(self.study_file, f"# Resolved with {versions}\n{plan.design.study_text}".encode())
+        write_whole(self.plan_file, encode_plan(plan, provenance))
+
+    def add(self, rows: pa.Table) -> None:
+        self._waiting.append(rows)
+        self._waiting_bytes += rows.get_total_buffer_size()
+
+    def flush_if_due(self) -> None:
+        if self._waiting_bytes > FLUSH_BYTES or time.monotonic() - self._flushed_at > FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if waiting:
+            table, name = shards.joined(waiting).combine_chunks(), f"{_now()}-{os.urandom(4).hex()}.parquet"
+            write_whole(self.runs / name, shards.encode(table))
+            with self.ledger.open("a") as ledger:
+                ledger.write(f"{name}\n")
+            self._summaries = shards.joined([self.summaries(), shards.summary(table)])
+            self._flushed_at = time.monotonic()
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+
+
+@contextmanager
+def open_for_writing(path: Path, say: Callable[[str], None]) -> Iterator[Writer]:
+    writer = Writer(path, say)
+    writer.claim()
+    lock = FileLock(writer.lock, timeout=0)  # the system's own, which ends with the process
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another `rlsweep run` is writing to {path}; wait for it, or choose another folder") from None
+    try:
+        writer.recover()
+        yield writer
+    finally:
+        try:
+            writer.flush()
+        finally:
+            lock.release()

@@ -1,0 +1,128 @@
+"""Checks names and values, as people type them, against the fields of a NamedTuple."""
+
+import difflib
+import json
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from sweeps.errors import InputError, about
+
+Section = TypeVar("Section")
+REQUIRED: Any = object()
+
+
+def plain(name: str) -> str:
+    """What is left of a name when letter case and the choice between - and _ are ignored."""
+    return name.strip().casefold().replace("-", "_").removesuffix("_")
+
+
+def spelled(name: str, known: Collection[str]) -> str | None:
+    return name if name in known else next((each for each in known if plain(each) == plain(name)), None)
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> InputError:
+    close = difflib.get_close_matches(plain(name), known, n=1)
+    hint = f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(known)}" if known else "there are none"
+    return InputError(f'unknown {kind} "{name}"; {hint}')
+
+
+def recognise(kind: str, name: str, known: Collection[str]) -> str:
+    if (found := spelled(name, known)) is None:
+        raise unknown(kind, name, known)
+    return found
+
+
+def as_table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise InputError(f"expected a table of keys and values, but got {shown(value)}")
+    return dict(value)
+
+
+def respelled(table: Any, known: Collection[str], *, others: bool = False) -> dict[str, Any]:
+    """The table with its keys as they are known. Other keys are an error, or with `others` stay as they are."""
+    result: dict[str, Any] = {}
+    for typed, value in as_table(table).items():
+        key = (spelled(typed, known) or typed) if others else recognise("key", typed, known)
+        if key in result:
+            raise InputError(f'"{key}" is given twice, once as "{typed}"')
+        result[key] = value
+    return result
+
+
+def shown(value: Any) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) < 80 else f"{text[:76]} ..."
+
+
+class Field(NamedTuple):
+    annotation: Any = Any
+    default: Any = REQUIRED
+
+    @property
+    def kind(self) -> Any:
+        """int, float, bool, str, tuple, Literal or Any."""
+        bare = get_args(self.annotation)[0] if get_origin(self.annotation) is Annotated else self.annotation
+        return get_origin(bare) or bare
+
+    def check(self, value: Any) -> Any:
+        """The value in its one canonical form: 1 becomes 1.0 for a float, and 2e4 becomes 20000 for a count."""
+        value = _as_data(value)
+        if self.kind is Literal and isinstance(value, str):
+            value = recognise("value", value, [str(each) for each in get_args(self.annotation)])
+        if self.kind is tuple and not isinstance(value, list):
+            value = [value]
+        if self.kind in (int, float) and isinstance(value, bool):
+            raise InputError(f"expected a number, but got {shown(value)}")
+        try:
+            value = _adapter(self.annotation).validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{problem['msg'].removeprefix('Input ')}, but is {shown(problem['input'])}") from None
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise InputError(f"{value} does not fit in 64 bits")
+        return value + 0.0 if isinstance(value, float) else value  # -0.0 is 0.0
+
+
+def _as_data(value: Any) -> Any:
+    """Settings are stored and identified as JSON. NumPy values, from the Python API, become plain ones."""
+    if isinstance(value, str | int):
+        return value
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
+    except ValueError:
+        raise InputError(f"must be finite, but is {shown(value)}") from None
+    except (AttributeError, TypeError):
+        raise InputError(f"expected numbers, text, true or false, or lists of them, but got {value!r}") from None
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
+
+
+@cache
+def fields_of(cls: type[Any]) -> dict[str, Field]:
+    """By the name that a study uses: `lambda_`, which avoids Python's keyword, is `lambda`."""
+    hints = get_type_hints(cls, include_extras=True)
+    fields = {name.removesuffix("_"): Field(hints.get(name, Any)) for name in cls._fields}
+    for name, default in cls._field_defaults.items():
+        field = fields[name.removesuffix("_")]
+        # Built-ins are known to be canonical, and checking costs a tenth of a millisecond for each field.
+        with about(f"the default of {name}"):
+            checked = default if cls.__module__.startswith(("rlcore.", "sweeps.")) else field.check(default)
+        fields[name.removesuffix("_")] = field._replace(default=checked)
+    return fields
+
+
+def section(cls: type[Section], name: str, table: Any) -> Section:
+    """An instance of the NamedTuple, from a table of a study."""
+    fields = fields_of(cls)  # type: ignore[arg-type]
+    with about(name):
+        given = respelled(table, fields)
+    for key, value in given.items():
+        with about(f"{name}.{key}"):
+            given[key] = fields[key].check(value)
+    return cls(**given)

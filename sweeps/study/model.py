@@ -1,0 +1,91 @@
+"""A study whose every name and value has been checked."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+from annotated_types import Interval as Within
+
+from rlcore.contracts import Count
+from sweeps.study.parts import NAMING_KEYS, Part
+from sweeps.study.ranges import Choices
+from sweeps.study.space import Axis
+
+
+class Search(NamedTuple):
+    sampler: Literal["grid", "sobol", "lhs"] = "grid"
+    points: Annotated[int, Within(ge=0)] = 0
+    seed: Annotated[int, Within(ge=0, lt=2**32)] = 0  # of the sampler itself
+
+
+class Region(NamedTuple):
+    probability: Annotated[float, Within(gt=0, lt=1)] = 0.8
+    confidence: Annotated[float, Within(ge=0.5, lt=1)] = 0.95
+
+
+class Resources(NamedTuple):
+    """What one run of a training function takes."""
+
+    cpus: Count = 1
+    gpus: Annotated[float, Within(ge=0, le=1024)] = 0.0
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    origin: str  # how errors refer to it
+    seeds: tuple[int, ...]
+    episodes: int | None
+    stop: bool
+    timeout: float | None
+    parts: dict[str, tuple[Part, ...]]  # by role; several where an axis chooses between them
+    axes: tuple[Axis, ...]
+    search: Search
+    region: Region
+    resources: Resources
+
+    @property
+    def planned_cells(self) -> int:
+        """At most: points with the same settings are one cell."""
+        sizes = [len(axis.extent.values) for axis in self.axes if isinstance(axis.extent, Choices)]
+        return math.prod(sizes) if self.search.sampler == "grid" else self.search.points
+
+    @property
+    def most_runs(self) -> int:
+        return self.planned_cells * len(self.seeds)
+
+    def document(self) -> dict[str, Any]:
+        """The study with every default written out, as a study file would give it."""
+        counted = self.seeds == tuple(range(len(self.seeds)))
+        limits = {"episodes": self.episodes, "timeout": self.timeout}
+        return {
+            "seeds": len(self.seeds) if counted else self.seeds,
+            **{key: value for key, value in limits.items() if value is not None},
+            **{role: self._table(role) for role in self.parts},
+            "space": {axis.name: _written(axis) for axis in self.axes},
+            "search": {key: value for key, value in self.search._asdict().items() if value != 0 or key == "seed"},
+            "region": self.region._asdict(),
+        }
+
+    def _table(self, role: str) -> dict[str, Any]:
+        swept = {axis.key for axis in self.axes if axis.role == role}
+        values = {
+            part.code.name: {key: value for key, value in (part.defaults | part.fixed).items() if key not in swept}
+            for part in self.parts[role]
+        }
+        if None in swept:
+            return values
+        ((name, fixed),) = values.items()
+        extra = self.resources._asdict() if role == "trainer" else {}
+        if role == "convergence" and "trainer" not in self.parts:
+            extra = {"stop": self.stop}
+        return {NAMING_KEYS[role]: name, **fixed, **extra}
+
+
+def _written(axis: Axis) -> Any:
+    if isinstance(axis.extent, Choices) and not axis.extent.log:
+        return axis.extent.values
+    if isinstance(axis.extent, Choices):
+        values = axis.extent.values
+        return {"from": values[0], "to": values[-1], "count": len(values), "log": True}
+    return dict(zip(("from", "to", "log"), axis.extent, strict=True))

@@ -1,0 +1,75 @@
+"""The parts of a study (environment, agent, convergence rule or training function) and their fixed parameters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlcore.catalogue import BUILT_INS
+from sweeps.code.references import BuiltIn, Code, refer
+from sweeps.errors import InputError, about
+from sweeps.study.fields import Field, as_table, fields_of, recognise, shown, spelled, unknown
+
+# The key that names the code in each role's table.
+NAMING_KEYS = {"env": "name", "agent": "name", "convergence": "rule", "trainer": "function"}
+NOUNS = {"env": "environment", "agent": "agent", "convergence": "rule", "trainer": "function"}
+
+
+@dataclass(frozen=True)
+class Part:
+    role: str
+    code: Code
+    fields: Mapping[str, Field] | None  # None for a training function, which takes whatever it is given
+    fixed: dict[str, Any] = field(default_factory=dict)
+
+    def knows(self, typed: str) -> str | None:
+        """The parameter that this names, if the part has it."""
+        return typed if self.fields is None else spelled(typed, self.fields)
+
+    def field(self, key: str) -> Field:
+        return Field() if self.fields is None else self.fields[key]
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {key: each.default for key, each in (self.fields or {}).items()}
+
+
+def load_part(role: str, name: Any, folder: Path) -> Part:
+    code: Code
+    if isinstance(name, str) and ":" not in name and not name.endswith(".py") and role in BUILT_INS:
+        code = BuiltIn(role, recognise(NOUNS[role], name, BUILT_INS[role]))
+    elif role == "convergence" or isinstance(name, int | float | list | dict):
+        raise InputError(f"expected the name of a {NOUNS[role]}, but got {shown(name)}")
+    else:
+        code = refer(role, name, folder)
+    return Part(role, code, None if role == "trainer" else fields_of(code.load().params))
+
+
+def fix_parameters(parts: Sequence[Part], table: Mapping[str, Any]) -> None:
+    """Gives each part its values from the role's table, in which [agent.NAME] holds those for one agent alone."""
+    by_name = {part.code.name: part for part in parts}
+    role = parts[0].role
+    for typed, value in table.items():
+        if role != "trainer" and isinstance(value, dict) and (name := spelled(typed, by_name)):
+            for key, item in as_table(value).items():
+                _fix([by_name[name]], f"{role}.{name}", key, item)
+        else:
+            _fix(parts, role, typed, value)
+
+
+def _fix(parts: Sequence[Part], table: str, typed: str, value: Any) -> None:
+    owners = [(part, key) for part in parts if (key := part.knows(typed))]
+    if not owners:
+        with about(table):
+            raise unknown("parameter", typed, parameter_names(parts))
+    for part, key in owners:
+        with about(f"{table}.{key}"):
+            if key in part.fixed:
+                raise InputError("is given twice")
+            if part.field(key).kind not in (tuple, Any) and isinstance(value, list | dict):
+                raise InputError("takes one value here; to sweep it, move it to [space]")
+            part.fixed[key] = part.field(key).check(value)
+
+
+def parameter_names(parts: Sequence[Part]) -> list[str]:
+    return list(dict.fromkeys(key for part in parts for key in part.fields or ()))

@@ -1,0 +1,158 @@
+"""Checks a study, and refuses it before any work if anything in it is unknown, out of range or without effect."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import Interval as Within
+
+from rlcore.contracts import Count, Positive
+from sweeps.errors import InputError, about
+from sweeps.study import document as documents
+from sweeps.study.fields import REQUIRED, Field, as_table, respelled, section
+from sweeps.study.model import Region, Resources, Search, Study
+from sweeps.study.overrides import SCALARS, TABLES, apply_to_parameters, apply_to_structure
+from sweeps.study.parts import NAMING_KEYS, NOUNS, Part, fix_parameters, load_part
+from sweeps.study.ranges import MOST_VALUES, Choices, Interval, extent
+from sweeps.study.space import chosen_role, entries, resolve_axes
+
+MOST_CELLS = 1_000_000
+MOST_RUNS = 10_000_000
+SERIES_RULES = ("plateau", "threshold")
+Source = str | PathLike[str] | Mapping[str, Any]
+
+
+def load_study(source: Source, overrides: Mapping[str, Any] | None = None) -> Study:
+    """From a file, the name of a bundled study, or a dict with the tables of a file."""
+    if isinstance(source, Mapping):
+        with about("study"):
+            return _resolve("study", "study", source, Path.cwd(), overrides or {})
+    path = documents.locate(Path(source))
+    origin = path.stem if path.parent == documents.BUNDLED else str(path)
+    with about(origin):
+        return _resolve(path.stem, origin, documents.read(path), path.resolve().parent, overrides or {})
+
+
+def _resolve(name: str, origin: str, given: Mapping[str, Any], folder: Path, overrides: Mapping[str, Any]) -> Study:
+    document = _tables(given)
+    parameter_overrides = apply_to_structure(document, overrides)
+    parts = {role: _parts(role, document, folder) for role in _roles(document)}
+    apply_to_parameters(document, parts, parameter_overrides)
+    stop = _take(document, "convergence", "stop") if "env" in parts else {}
+    resources = _take(document, "trainer", *Resources._fields)
+    for role, each in parts.items():
+        fix_parameters(each, document[role])
+    study = Study(
+        name=name,
+        origin=origin,
+        seeds=_seeds(document),
+        episodes=_optional(document, "episodes", Count),
+        stop=_optional(stop, "stop", bool) is not False,
+        timeout=_optional(document, "timeout", Annotated[Positive, Within(le=1e6)]),
+        parts=parts,
+        axes=resolve_axes(document["space"], parts),
+        search=section(Search, "search", document.get("search", {})),
+        region=section(Region, "region", document.get("region", {})),
+        resources=section(Resources, "trainer", resources),
+    )
+    _check_complete(study)
+    _check_search(study)
+    return study
+
+
+def _tables(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy that may be edited."""
+    document = respelled(given, (*SCALARS, *TABLES))
+    for table in set(TABLES) & set(document):
+        with about(table):
+            named = table in NAMING_KEYS and not isinstance(document[table], Mapping)  # env = "jeep"
+            content = {NAMING_KEYS[table]: document[table]} if named else as_table(document[table])
+            document[table] = {key: dict(item) if isinstance(item, Mapping) else item for key, item in content.items()}
+            if table != "trainer" and (misplaced := {"seeds", "timeout"} & set(content)):
+                raise InputError(f"`{misplaced.pop()}` belongs at the top of the file, above the first [table]")
+    document["space"] = dict(entries(document.get("space", {})))
+    return document
+
+
+def _roles(document: dict[str, Any]) -> tuple[str, ...]:
+    if "trainer" not in document:
+        return "env", "agent", "convergence"
+    if "env" in document or "agent" in document:
+        raise InputError("a study has either [trainer], or [env] and [agent], but not both")
+    return ("trainer", "convergence") if "convergence" in document else ("trainer",)
+
+
+def _take(document: dict[str, Any], table: str, *keys: str) -> dict[str, Any]:
+    """Removes those of a table's keys that are not parameters."""
+    with about(table):
+        document[table] = respelled(document.get(table, {}), keys, others=True)
+    return {key: document[table].pop(key) for key in keys if key in document[table]}
+
+
+def _parts(role: str, document: dict[str, Any], folder: Path) -> tuple[Part, ...]:
+    key = NAMING_KEYS[role]
+    names = list(_take(document, role, key).values())
+    axes = [given for typed, given in document["space"].items() if chosen_role(typed, [role])]
+    with about(f"space.{role}" if axes else f"{role}.{key}"):
+        if len(names) + len(axes) != 1:
+            twice = f"the {NOUNS[role]} is also named in [{role}]; remove one of the two"
+            raise InputError(twice if axes else f"is missing: every study names its {NOUNS[role]}")
+        listed = names or (axes[0] if isinstance(axes[0], list | tuple) else axes)
+        parts = tuple(load_part(role, name, folder) for name in listed)
+        if not parts or len({part.code.name for part in parts}) < len(parts):
+            raise InputError("needs at least one name, and each only once")
+    return parts
+
+
+def _optional(table: Mapping[str, Any], key: str, annotation: Any) -> Any:
+    with about(key):
+        return Field(annotation).check(table[key]) if key in table else None
+
+
+def _seeds(document: Mapping[str, Any]) -> tuple[int, ...]:
+    with about("seeds"):
+        if "seeds" not in document:
+            raise InputError(
+                "is missing: say how many seeds each cell gets, such as seeds = 40, at the top of the file"
+            )
+        given = document["seeds"]
+        if not hasattr(given, "__len__") or isinstance(given, str):
+            return tuple(range(Field(Annotated[int, Within(ge=1, le=MOST_VALUES)]).check(given)))
+        if isinstance(given, Mapping):
+            given = {"step": 1} | respelled(given, ("from", "to", "step"))
+        seeds = extent(given, Field(Annotated[int, Within(ge=0, lt=2**31)]))
+        assert isinstance(seeds, Choices)
+        return seeds.values
+
+
+def _check_complete(study: Study) -> None:
+    if "env" in study.parts and study.episodes is None:
+        raise InputError(
+            "episodes: is missing: give each run's budget, such as episodes = 1000, at the top of the file"
+        )
+    if "trainer" in study.parts and study.episodes is not None:
+        raise InputError("episodes: has no effect on a training function; to pass it on, move it to [trainer]")
+    if "trainer" in study.parts and any(p.code.name not in SERIES_RULES for p in study.parts.get("convergence", ())):
+        raise InputError(f"convergence.rule: a function's learning curve can be judged by {' or '.join(SERIES_RULES)}")
+    for role, parts in study.parts.items():
+        swept = {axis.key for axis in study.axes if axis.role == role}
+        for part in parts:
+            for key, value in (part.defaults | part.fixed).items():
+                if value is REQUIRED and key not in swept:
+                    raise InputError(f"{role}.{key}: is missing, and {part.code.name} has no default for it")
+
+
+def _check_search(study: Study) -> None:
+    search = study.search
+    continuous = [axis.name for axis in study.axes if isinstance(axis.extent, Interval)]
+    if search.sampler == "grid" and continuous:
+        raise InputError(f'space.{continuous[0]}: a grid needs `step` or `count`; or set [search] sampler = "sobol"')
+    if search.sampler == "grid" and search.points:
+        raise InputError("search.points: has no effect on a grid, whose points are those of [space]")
+    if search.sampler != "grid" and not (search.points and study.axes):
+        raise InputError(f'search.points: sampler = "{search.sampler}" needs points = N, and axes in [space]')
+    cells, runs = study.planned_cells, study.most_runs
+    if cells > MOST_CELLS or runs > MOST_RUNS:
+        limits = f"{MOST_CELLS:,} cells and {MOST_RUNS:,} runs"
+        raise InputError(f"space and seeds: {cells:,} cells and {runs:,} runs are past the limits of {limits}")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import cells as cell_table
-from analysis.arrays import Flags, Floats
+from analysis.arrays import Flags, Floats, group_means
 from analysis.boxes import Box
 from analysis.evidence import Evidence, cell_of, has
 from analysis.intervals import clopper_pearson
@@ -42,10 +42,18 @@ def _scores(evidence: Evidence, found: list[Box], proven: bool) -> tuple[Floats,
         return np.where(unseen, -_off_centre(evidence, found[0]), np.nan), usable & evidence.assured_turns
     rates = evidence.rates(usable & ~evidence.held_out_turns)
     if found and evidence.design.paired and (proven or not evidence.design.adaptive):
-        score = np.where(found[0].members, rates - PULL_TO_CENTRE * _off_centre(evidence, found[0]), np.nan)
+        merit = rates + _level_rates(evidence, rates) - PULL_TO_CENTRE * _off_centre(evidence, found[0])
+        score = np.where(found[0].members, merit, np.nan)
     else:
         score = np.where(rates > 0, rates, np.nan)
     return score, usable & evidence.held_out_turns
+
+
+def _level_rates(evidence: Evidence, rates: Floats) -> Floats:
+    """How well each cell's values do across the grid, as a mean over its axes: a cell's own rate is noisy."""
+    levels = [np.unique(scale.position, return_inverse=True)[1] for scale in evidence.scales]
+    means = [group_means(level, rates, len(rates))[level] for level in levels]
+    return np.asarray(np.sum(means, axis=0) / max(len(means), 1))
 
 
 def _off_centre(evidence: Evidence, box: Box) -> Floats:

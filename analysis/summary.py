@@ -149,8 +149,9 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
     lines = []
     if (converged | errors).all() and design.axes:
         lines.append("No run failed to converge: widen the ranges or cut the budget to find where learning fails.")
-    elif len(tables.regions) and (edges := tables.regions["edges"].iloc[0]):
-        lines.append(f"The region reaches the edge of the space searched ({edges}) and may go on beyond it.")
+    elif tables.boxes and (edges := ", ".join(tables.boxes[0].box.edges)):
+        subject = "first region" if len(tables.regions) > 1 else "region" if len(tables.regions) else "box"
+        lines.append(f"The {subject} reaches the edge of the space searched ({edges}) and may go on beyond it.")
     if design.guided:
         return [
             *lines,

@@ -45,9 +45,7 @@ def _against_axes(design: Design, tables: Tables, varied: list[Scale], limits: d
             curve = survival.time_to_converge(tables.runs.iloc[rows], strip.tile[cell[rows]], groups, clock, limit)
             _spread(grid[row * len(limits) + column], strip, curve, clock, limit)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    caption = (
-        f"{_METHOD} The restricted mean is cut off at the dotted line, as is a bar whose quartile was not reached."
-    )
+    caption = f"{_METHOD} Times are cut off at the budget or the longest run (dotted). A triangle: too few converged."
     if varied[1:] and sliced:
         caption += f" The other axes are held at {setting(design, tables.recommendation)}."
         if tables.recommendation[[scale.name for scale in shown]].isna().any(axis=None):
@@ -80,11 +78,15 @@ def _spread(panel: Axes, strip: Strip, curve: survival.Survival, clock: str, lim
     panel.vlines(places, first, np.fmin(third, limit), color=BLUE, linewidth=5, alpha=0.3, label="quartiles")
     panel.plot(places, median, marker="o", linestyle=line, color=BLUE, markersize=4, label="median")
     panel.plot(places, mean, marker="x", linestyle=line, lw=0.7, color="grey", markersize=4, label="restricted mean")
-    never = np.where(np.isnan(median) & ~np.isnan(mean), limit, np.nan)
-    panel.plot(places, never, "^", color=VERMILION, label="under half converged")
+    # The limit in steps can be far above all times to converge, and would flatten them.
+    reached = np.concatenate([first, median, third])
+    reached = reached[reached > 0] if (reached > 0).any() else np.array([limit])
+    top = min(limit, 2 * reached.max())
+    panel.plot(
+        places, np.where(np.isnan(median) & ~np.isnan(mean), top, np.nan), "^", color=VERMILION, label="no median"
+    )
     panel.axhline(limit, color="black", linestyle=":", linewidth=0.8)
-    shortest = np.min(first, where=first > 0, initial=limit / 2)
-    panel.set(xlim=(0, len(places)), ylim=(shortest / 1.3, limit * 1.3), ylabel=f"{clock} to converge")
+    panel.set(xlim=(0, len(places)), ylim=(min(reached.min(), top / 2) / 1.2, top * 1.2), ylabel=f"{clock} to converge")
     log_scale(panel.yaxis)
     strip.label(panel.xaxis)
 

@@ -7,10 +7,16 @@ BUILT_INS = {
     "env": {
         "truck": "envs.truck",
         "jeep": "envs.jeep",
+        "jeep2d": "envs.jeep2d",
+        "cliff-walking": "envs.cliff_walking",
+        "mountain-car": "envs.mountain_car",
+        "cart-pole": "envs.cart_pole",
     },
     "agent": {
         "neural-td": "agents.neural_td",
         "td-value": "agents.td_value",
+        "sarsa": "agents.linear_td",
+        "q-learning": "agents.linear_td",
     },
     "convergence": {
         "plateau": "rules.plateau",

@@ -87,7 +87,7 @@ def unchanged(params: Any, task: Task | None = None) -> Any:
     return params
 
 
-def nothing(params: Any, memory: Any, key: int = 0) -> tuple[()]:
+def nothing(params: Any, memory: Any, *rest: Any) -> tuple[()]:
     return ()
 
 
@@ -123,6 +123,9 @@ class Agent:
     start: Callable[..., int]  # (params, memory, world, state, key) -> an episode's first action
     step: Callable[..., int]  # (params, memory, world, transition, key): learn, and return the next action
     greedy: Callable[..., int]  # (params, memory, world, state) -> the best action, changing nothing
+    # For speed, the start of `step` may be split off into functions of (params, memory, world, transition). The loop
+    # takes several runs through each in turn, so that the processor need not wait for one run's long calculation.
+    stages: tuple[Callable[..., None], ...] = ()
     initialise: Callable[..., Any] = nothing  # (params, memory, key), once per run
     needs: tuple[Need, ...] = ()
     metrics: tuple[str, ...] = ()

@@ -9,9 +9,10 @@ This file runs only compiled: `job`, `settings` and `lanes` are records (see `rl
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
-from rlcore.contracts import DIVERGED, RUNNING, Episode, Policy, Transition, World
+from rlcore.contracts import DIVERGED, RUNNING, Episode, Policy, Transition, World, nothing
 from rlcore.randomness import split
 
 REVISION = 1  # raised by every change to this file, or to what all environments share, that changes a result
@@ -27,6 +28,7 @@ STARTS, DYNAMICS, FIRST_ACTIONS, ACTIONS, WEIGHTS, EVALUATION = range(6)
 class Code(NamedTuple):
     initialise: Callable[..., Any]
     start: Callable[..., int]
+    stages: Callable[..., Any]
     step: Callable[..., int]
     greedy: Callable[..., int]
     measure_agent: Callable[..., Any]
@@ -43,9 +45,9 @@ class Job(NamedTuple):
     edges: Any  # the last episode of each bin of the learning curve
     settings: Any  # by run: its place in `settings`
     seeds: Any
-    totals: Any  # by run, as are the next two: the results
+    totals: Any  # by run, like the metrics
     metrics: Any
-    curves: Any
+    curves: Any  # a row for each bin of each run
     started: Any  # how many runs, in an array of one
     closed: Any  # likewise: another thread sets it to stop lanes from being refilled
 
@@ -91,6 +93,7 @@ def train_all(job: Any, settings: Any, lanes: Any) -> None:
             lane.next_state, lane.reward, lane.outcome = lane.world.step(
                 lane.world.params, lane.state, lane.action, key
             )
+        job.code.stages(job, lanes)
         for index in range(job.lanes):
             lane = lanes[index]
             if lane.run != IDLE:
@@ -99,15 +102,36 @@ def train_all(job: Any, settings: Any, lanes: Any) -> None:
                     busy -= not advance(job, settings, lane, min(answer, 0))
 
 
+def transition_of(lane: Any) -> Transition:
+    last = (lane.outcome != RUNNING) | (lane.episode_steps + 1 >= lane.world.max_steps)
+    return Transition(lane.state, lane.action, lane.reward, lane.next_state, lane.outcome, last)
+
+
+@cache
+def in_turn(stages: tuple[Callable[..., None], ...]) -> Callable[..., Any]:
+    """A function that takes all lanes through the first stage, then all through the second, and so on."""
+    if not stages:
+        return nothing
+    first, rest = stages[0], in_turn(stages[1:])
+
+    def run_stages(job: Any, lanes: Any) -> None:
+        for index in range(job.lanes):
+            lane = lanes[index]
+            if lane.run != IDLE:
+                first(lane.agent, lane.memory, lane.world, transition_of(lane))
+        rest(job, lanes)
+
+    return run_stages
+
+
 def learn(job: Any, lane: Any) -> tuple[int, bool]:
     """Returns the agent's next action or a fault, and whether the episode is over."""
+    transition = transition_of(lane)
     lane.steps += 1
     lane.episode_steps += 1
     lane.episode_reward += lane.reward
-    last = (lane.outcome != RUNNING) | (lane.episode_steps >= lane.world.max_steps)
-    transition = Transition(lane.state, lane.action, lane.reward, lane.next_state, lane.outcome, last)
     answer = job.code.step(lane.agent, lane.memory, lane.world, transition, split(lane.actions_key, lane.steps))
-    return (answer if last else take(lane, lane.next_state, answer)), last
+    return (answer if transition.last else take(lane, lane.next_state, answer)), transition.last
 
 
 def take(lane: Any, state: Any, action: int) -> int:
@@ -163,13 +187,14 @@ def start_episode(job: Any, lane: Any) -> int:
 def record_episode(job: Any, lane: Any) -> int:
     if not math.isfinite(lane.episode_reward):
         return DIVERGED
-    if not 0 <= lane.outcome < job.curves.shape[2] - ENDINGS:
+    if not 0 <= lane.outcome < job.curves.shape[1] - ENDINGS:
         return BAD_OUTCOME
     lane.episodes += 1
     lane.bin += lane.episodes > job.edges[lane.bin]
-    job.curves[lane.run, lane.bin, DURATION] += job.code.duration(lane.world.params, lane.episode_steps, lane.outcome)
-    job.curves[lane.run, lane.bin, RETURN] += lane.episode_reward
-    job.curves[lane.run, lane.bin, ENDINGS + lane.outcome] += 1
+    row = lane.run * len(job.edges) + lane.bin
+    job.curves[row, DURATION] += job.code.duration(lane.world.params, lane.episode_steps, lane.outcome)
+    job.curves[row, RETURN] += lane.episode_reward
+    job.curves[row, ENDINGS + lane.outcome] += 1
     return 0
 
 

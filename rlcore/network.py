@@ -1,94 +1,132 @@
 """A network with one tanh layer and a linear output for each action, with traces of its gradient.
 
-Hidden units are handled in blocks of WIDTH, one vector instruction for each block. `inner[block, i]` holds the weights
-from input i, the last being the bias, and `outer[block, a]` those to the output of action a. The outputs' bias is one
-more hidden unit, held at 1. Units that only fill the last block have no weights, and so never get any.
+Hidden units come in blocks, each of which is one Vector. `inner[block, i]` holds the weights from input i, the last
+being the bias, and `outer[block, a]` those to the output of action a. The outputs' bias is one more hidden unit, held
+at 1. Units that only fill the last block have no weights, and so never get any.
+
+Three things make it fast. A network is one NumPy record, so the compiler knows every size and offset. An update is
+owed until the next forward pass, which makes it while it has the weights at hand. And the true traces are `scale`
+times the stored ones, so that decaying them all is one multiplication.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from rlcore.contracts import Buffer
+import numpy as np
+
 from rlcore.maths import tanh
-from rlcore.primitives import WIDTH, fma, load, splat, store, total
+from rlcore.primitives import WIDTH, Vector, add_products, fma, load, store, sum_rows
 from rlcore.randomness import uniform
 
+WIDEST_BLOCK = 5 * WIDTH  # more would not fit in the processor's registers
 SATURATING = 100.0  # a bias at which tanh is exactly 1, and its slope exactly 0
+SMALLEST_SCALE = 1e-12
 NEGLIGIBLE = 1e-20
+Network = Any
 
 
-class Layers(NamedTuple):
-    inner: Any
-    outer: Any
+def record_type(inputs: int, hidden: int, actions: int) -> np.dtype[Any]:
+    splits = [(hidden // units + 1, units) for units in range(WIDTH, WIDEST_BLOCK + 1, WIDTH)]
+    blocks, units = min(splits, key=lambda split: split[0] * (split[1] + WIDTH // 2))  # a block costs half a WIDTH more
+    inner, outer = (blocks, inputs + 1, units), (blocks, actions, units)
+    fields = [
+        ("inner", "f4", inner),
+        ("inner_traces", "f4", inner),
+        ("outer", "f4", outer),
+        ("outer_traces", "f4", outer),
+        ("hidden", "f4", (blocks, units)),
+        ("sums", "f4", (actions + 1, WIDTH)),
+        ("values", "f4", (actions + 1,)),  # of each action in the next state, then of the action taken
+        ("inputs", "f4", (inputs + 1,)),
+        ("action", "u4"),
+        *((name, "f4") for name in ("share", "inner_rate", "outer_rate", "scale")),
+    ]
+    return np.dtype((np.record, fields))
 
 
-def activations(hidden: int) -> Buffer:
-    return Buffer((hidden // WIDTH + 1, WIDTH), "float32")
-
-
-def layers(inputs: int, hidden: int, actions: int) -> Layers:
-    blocks = activations(hidden).shape[0]
-    return Layers(Buffer((blocks, inputs + 1, WIDTH), "float32"), Buffer((blocks, actions, WIDTH), "float32"))
-
-
-def randomise(weights: Layers, hidden: int, bias: bool, spread: float, key: int) -> None:
-    inputs, actions = weights.inner.shape[1] - 1, weights.outer.shape[1]
+def randomise(net: Network, hidden: int, bias: bool, spread: float, key: int) -> None:
+    inputs, actions = len(net.inputs) - 1, net.outer.shape[1]
+    net.inputs[inputs] = bias
     for unit in range(hidden + bias):
-        block, place, draw = unit // WIDTH, unit % WIDTH, unit * (inputs + 1 + actions)
+        block, place = divmod(unit, net.hidden.shape[1])
+        draw = unit * (inputs + 1 + actions)
         for action in range(actions):
-            weights.outer[block, action, place] = uniform(key, draw + action, -spread, spread)
+            net.outer[block, action, place] = uniform(key, draw + action, -spread, spread)
         if unit == hidden:
-            weights.inner[block, inputs, place] = SATURATING
+            net.inner[block, inputs, place] = SATURATING
             break
         for i in range(inputs + bias):
-            weights.inner[block, i, place] = uniform(key, draw + actions + i, -spread, spread)
+            net.inner[block, i, place] = uniform(key, draw + actions + i, -spread, spread)
 
 
-def activate(weights: Layers, inputs: Any, hidden: Any) -> None:
-    for block in range(len(hidden)):
-        field = load(weights.inner, (block, len(inputs)))
+def propagate(net: Network, inputs: Any, action: int, next_inputs: Any) -> None:
+    """Makes the update that is owed, then evaluates both inputs, short of the sums that `read_values` takes."""
+    actions = net.outer.shape[1]
+    for block in range(len(net.hidden)):
+        slope = _trace_outer(net, block)
+        field = next_field = _update_inner(net, block, len(inputs), slope)
         for i in range(len(inputs)):
-            field = fma(load(weights.inner, (block, i)), splat(inputs[i]), field)
-        store(hidden, (block,), tanh(field))
-
-
-def output(weights: Layers, hidden: Any, action: int) -> float:
-    sums = load(weights.outer, (0, action)) * load(hidden, (0,))
-    for block in range(1, len(hidden)):
-        sums = fma(load(weights.outer, (block, action)), load(hidden, (block,)), sums)
-    return total(sums)
-
-
-def descend(
-    weights: Layers,
-    traces: Layers,
-    inputs: Any,
-    bias: bool,
-    hidden: Any,
-    action: int,
-    share: float,
-    inner_rate: float,
-    outer_rate: float,
-) -> None:
-    """traces += share * the gradient of the action's output; then weights += each layer's rate * traces."""
-    for block in range(len(hidden)):
-        y = load(hidden, (block,))
-        back = fma(-y, y, splat(1.0)) * (load(weights.outer, (block, action)) * splat(share))
-        for i in range(len(inputs) + 1):
-            trace = fma(back, splat(inputs[i] if i < len(inputs) else bias), load(traces.inner, (block, i)))
-            store(traces.inner, (block, i), trace)
-            store(weights.inner, (block, i), fma(trace, splat(inner_rate), load(weights.inner, (block, i))))
-        store(traces.outer, (block, action), fma(y, splat(share), load(traces.outer, (block, action))))
-        for a in range(weights.outer.shape[1]):
-            trace = load(traces.outer, (block, a))
-            store(weights.outer, (block, a), fma(trace, splat(outer_rate), load(weights.outer, (block, a))))
-
-
-def shrink(layer: Any, factor: float) -> None:
-    for block in range(layer.shape[0]):
-        for row in range(layer.shape[1]):
-            # Adding and subtracting rounds tiny values to 0 before they turn denormal, which some processors crawl on.
+            weights = _update_inner(net, block, i, slope)
+            field, next_field = fma(weights, inputs[i], field), fma(weights, next_inputs[i], next_field)
+        for a in range(actions):
             store(
-                layer,
-                (block, row),
-                fma(load(layer, (block, row)), splat(factor), splat(NEGLIGIBLE)) - splat(NEGLIGIBLE),
+                net.outer,
+                (block, a),
+                fma(load(net.outer_traces, (block, a)), net.outer_rate, load(net.outer, (block, a))),
             )
+        hidden, next_hidden = tanh(field), tanh(next_field)
+        store(net.hidden, (block,), hidden)
+        for row in range(0 if block else actions + 1):
+            store(net.sums, (row,), 0.0)
+        for a in range(actions):
+            store(net.sums, (a,), add_products(load(net.sums, (a,)), load(net.outer, (block, a)), next_hidden))
+        store(net.sums, (actions,), add_products(load(net.sums, (actions,)), load(net.outer, (block, action)), hidden))
+    for i in range(len(inputs)):
+        net.inputs[i] = inputs[i]
+    net.action, net.share, net.inner_rate, net.outer_rate = action, 0.0, 0.0, 0.0
+
+
+def read_values(net: Network) -> None:
+    sum_rows(net.sums, net.values)
+
+
+def _trace_outer(net: Network, block: int) -> Vector:
+    """Adds to the outer traces, and returns the share of the gradient that reaches the hidden units' fields."""
+    hidden, taken, share = load(net.hidden, (block,)), (block, net.action), net.share
+    store(net.outer_traces, taken, fma(hidden, share, load(net.outer_traces, taken)))
+    slope: Vector = fma(-hidden, hidden, 1.0) * (load(net.outer, taken) * share)
+    return slope
+
+
+def _update_inner(net: Network, block: int, i: int, slope: Vector) -> Vector:
+    trace = fma(slope, net.inputs[i], load(net.inner_traces, (block, i)))
+    weights = fma(trace, net.inner_rate, load(net.inner, (block, i)))
+    store(net.inner_traces, (block, i), trace)
+    store(net.inner, (block, i), weights)
+    return weights
+
+
+def owe_update(net: Network, decay: float, share: float, inner_rate: float, outer_rate: float) -> None:
+    """traces = decay * traces + share * the gradient of the taken action's value; weights += rate * traces."""
+    scale = net.scale * decay
+    if scale < SMALLEST_SCALE:
+        _shrink(net.inner_traces, scale)
+        _shrink(net.outer_traces, scale)
+        scale = 1.0
+    net.scale, net.share, net.inner_rate, net.outer_rate = (
+        scale,
+        share * (1 / scale),
+        inner_rate * scale,
+        outer_rate * scale,
+    )
+
+
+def forget_traces(net: Network) -> None:
+    """After the update that is owed."""
+    net.scale = 0.0
+
+
+def _shrink(traces: Any, factor: float) -> None:
+    for block in range(traces.shape[0]):
+        for row in range(traces.shape[1]):
+            # Adding and subtracting rounds tiny values to 0 before they turn denormal, which some processors crawl on.
+            store(traces, (block, row), fma(load(traces, (block, row)), factor, NEGLIGIBLE) - NEGLIGIBLE)

@@ -1,8 +1,8 @@
 """Operations that Python lacks or Numba compiles badly. These definitions say what they mean and run in plain Python;
 `rlcore.native.intrinsics` gives each its machine instructions.
 
-A `Vector` is always WIDTH float32 values, whatever the processor offers, and `total` adds them in a fixed order.
-With no fast-math anywhere, that is why results have the same bits on AVX-512, AVX2 and Arm.
+A `Vector` is a multiple of WIDTH float32 values, whatever the processor offers, and is summed in a fixed order.
+With no fast-math anywhere, that is why results have the same bits whichever instructions they are compiled to.
 """
 
 import struct
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 WIDTH = 16
 Vector = NDArray[np.float32]
+Number = TypeVar("Number", float, Vector)
 Items = TypeVar("Items", bound=tuple[Any, ...])
 
 
@@ -50,22 +51,18 @@ def shaped_like(example: Any, numbers: Any) -> Any:
     return fill(example)
 
 
-def splat(x: float) -> Vector:
-    return np.full(WIDTH, x, np.float32)
-
-
 def load(array: NDArray[np.float32], index: tuple[int, ...]) -> Vector:
-    """A copy of the vector array[index], of an array whose last axis has WIDTH values."""
+    """A copy of the vector array[index]. The array is a field of a record, so that its width is known."""
     return np.array(array[index])
 
 
-def store(array: NDArray[np.float32], index: tuple[int, ...], vector: Vector) -> None:
+def store(array: NDArray[np.float32], index: tuple[int, ...], vector: Vector | float) -> None:
     array[index] = vector
 
 
-def fma(a: Vector, b: Vector, c: Vector) -> Vector:
-    """a * b + c, rounded once."""
-    return (a.astype(np.float64) * b + c).astype(np.float32)
+def fma(a: Number, b: Number | float, c: Number | float) -> Number:
+    """a * b + c, of floats or Vectors. Compiled, it is rounded only once."""
+    return a * b + c
 
 
 def clamp(x: Vector, limit: float) -> Vector:
@@ -73,7 +70,15 @@ def clamp(x: Vector, limit: float) -> Vector:
     return np.clip(x, np.float32(-limit), np.float32(limit))
 
 
-def total(x: Vector) -> float:
-    while len(x) > 1:
-        x = x[: len(x) // 2] + x[len(x) // 2 :]
-    return x[0]  # type: ignore[no-any-return]
+def add_products(sums: Vector, a: Vector, b: Vector) -> Vector:
+    """Adds each run of WIDTH products to the WIDTH sums."""
+    for start in range(0, len(a), WIDTH):
+        sums = fma(a[start : start + WIDTH], b[start : start + WIDTH], sums)
+    return sums
+
+
+def sum_rows(rows: NDArray[np.float32], totals: NDArray[np.float32]) -> None:
+    """Of rows of WIDTH values, by adding halves."""
+    while (half := rows.shape[1] // 2) > 0:
+        rows = rows[:, :half] + rows[:, half:]
+    totals[:] = rows[:, 0]

@@ -26,3 +26,8 @@ def uniform(key: int, index: int = 0, low: float = 0.0, high: float = 1.0) -> fl
 def choice(key: int, index: int, options: int) -> int:
     """One of 0, 1, ..., options - 1."""
     return int(uniform(key, index) * options)
+
+
+def coin_and_die(key: int, sides: int) -> tuple[float, int]:
+    """A number in [0, 1) and one of 0, ..., sides - 1, from the key's own bits: cheaper, but it uses the key up."""
+    return (key & (2**32 - 1)) * 2.0**-32, ((key >> 32) & (2**32 - 1)) * sides >> 32

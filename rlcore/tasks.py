@@ -1,5 +1,6 @@
 """Sets an environment up at one setting, and checks that an agent or a rule fits it."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -48,7 +49,7 @@ def as_annotated(value: Any) -> Any:
     return value._make(float(item) if hints.get(name) is float else as_annotated(item) for name, item in fields)
 
 
-_hints = cache(get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def misfit(needs: tuple[Need, ...], task: Task) -> str | None:

@@ -105,7 +105,7 @@ def train(
     job = loop.Job(
         _code(experiment),
         *(len(lanes), experiment.episodes, experiment.stop, edges, choices, seeds),
-        *(totals, metrics, curves, started, closed),
+        *(totals, metrics, curves.reshape(-1, curves.shape[2]), started, closed),
     )
     records = Records([job]), Records([setup.setting for setup in setups]), Records(lanes, abreast=LANES)
     timer = threading.Timer(seconds or 0, closed.fill, [True])
@@ -132,5 +132,13 @@ def _code(experiment: Experiment) -> loop.Code:
     env, agent, rule, *_ = experiment
     duration = env.duration or _steps_taken
     return loop.Code(
-        agent.initialise, agent.start, agent.step, agent.greedy, agent.measure, rule.judge, rule.measure, duration
+        agent.initialise,
+        agent.start,
+        loop.in_turn(agent.stages),
+        agent.step,
+        agent.greedy,
+        agent.measure,
+        rule.judge,
+        rule.measure,
+        duration,
     )

@@ -1,6 +1,7 @@
 """The `rlsweep` command. Each subcommand imports what it needs, so that help comes at once."""
 
 import shlex
+import signal
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sweeps.commands import check, dashboard, replay, solve
+from sweeps.commands.options import NoFigures, Out, Overrides, ResultsFolder, StudyName, Workers
 from sweeps.errors import InputError
 from sweeps.progress import counted, say_on_stderr
 from sweeps.study import document
@@ -25,13 +28,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
-ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `rlsweep run` wrote.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. Default: results/NAME.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at once. Default: as many as fit.")]
-Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")]
-NoFigures = Annotated[bool, typer.Option("--no-figures", help="Write the report's tables only.")]
 
 
 @app.command()
@@ -125,6 +121,10 @@ def new(
     print(f"Wrote {path}. Edit it, then: rlsweep run {shlex.quote(str(path))}")
 
 
+for command in (replay.replay, dashboard.dashboard, check.check, solve.solve):
+    app.command()(command)
+
+
 def _parsed(overrides: list[str] | None) -> dict[str, Any]:
     return dict(map(document.parse_override, overrides or ()))
 
@@ -142,6 +142,9 @@ def _present(results: "Results", figures: bool) -> None:
 
 
 def main() -> None:
+    for name in ("SIGTERM", "SIGHUP"):  # as orderly an end as Ctrl-C, unless nohup has said to carry on
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         app()
     except InputError as error:

@@ -71,7 +71,7 @@ class Sweep:
             stored = self.writer.summaries()
             rows = plan.match(stored)
             errors = failed(rows, stored)
-            has_results = np.count_nonzero(rows != MISSING) > len(errors)
+            has_results = int(np.count_nonzero(rows != MISSING)) > len(errors)
             retried = errors[rows[errors] < old_rows] if retry_failed else errors[:0]
             if len(missing := np.union1d(np.flatnonzero(rows == MISSING), retried)):
                 backlog = Backlog(self.cells, plan.runs, missing)

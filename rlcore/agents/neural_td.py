@@ -7,9 +7,8 @@ from annotated_types import Interval
 
 from rlcore import network
 from rlcore.contracts import DIVERGED, RUNNING, Agent, Buffer, NonNegative, Positive, Share, Task, Transition, World
-from rlcore.randomness import choice, uniform
-
-SMALLEST_SCALE = 1e-12
+from rlcore.network import Network
+from rlcore.randomness import coin_and_die
 
 
 class Params(NamedTuple):
@@ -43,11 +42,7 @@ class Learner(NamedTuple):
 
 
 class Memory(NamedTuple):
-    weights: network.Layers
-    traces: network.Layers
-    scale: Any  # the true traces are scale * traces, so that decaying them all is one multiplication
-    hidden: Any  # scratch space
-    next_hidden: Any
+    networks: Any  # an array of one
 
 
 def recipe(inputs: int, hidden: int, phi: float) -> tuple[float, float]:
@@ -78,66 +73,69 @@ def prepare(params: Params, task: Task) -> Learner:
 
 
 def memory(learner: Learner, task: Task) -> Memory:
-    layers = network.layers(task.features, learner.hidden, task.world.actions)
-    hidden = network.activations(learner.hidden)
-    return Memory(layers, layers, Buffer((1,)), hidden, hidden)
+    return Memory(Buffer((1,), network.record_type(task.features, learner.hidden, task.world.actions)))
 
 
 def initialise(learner: Learner, memory: Memory, key: int) -> None:
-    network.randomise(memory.weights, learner.hidden, learner.bias, learner.weight_spread, key)
+    network.randomise(memory.networks[0], learner.hidden, learner.bias, learner.weight_spread, key)
 
 
-def best_action(memory: Memory, world: World, state: Any) -> tuple[int, float]:
-    network.activate(memory.weights, world.observe(world.params, state), memory.next_hidden)
-    chosen, best = 0, network.output(memory.weights, memory.next_hidden, 0)
-    for action in range(1, memory.weights.outer.shape[1]):
-        value = network.output(memory.weights, memory.next_hidden, action)
-        if (value > best) & (action < world.available(world.params, state)):
-            chosen, best = action, value
-    return chosen, best
+def look(net: Network, world: World, state: Any) -> None:
+    inputs = world.observe(world.params, state)
+    network.propagate(net, inputs, 0, inputs)
+    network.read_values(net)
 
 
-def choose(learner: Learner, memory: Memory, world: World, state: Any, key: int) -> tuple[int, float, float]:
-    """The epsilon-greedy action, its value, and the best action's value."""
-    action, best = best_action(memory, world, state)
-    if uniform(key) < learner.epsilon:
-        action = choice(key, 1, world.available(world.params, state))
-        return action, network.output(memory.weights, memory.next_hidden, action), best
-    return action, best, best
+def best_action(net: Network, world: World, state: Any) -> int:
+    """In the state that the network saw last."""
+    chosen, best = 0, net.values[0]
+    for action in range(1, len(net.values) - 1):
+        better = (net.values[action] > best) & (action < world.available(world.params, state))
+        chosen, best = (action, net.values[action]) if better else (chosen, best)
+    return chosen
+
+
+def explore(learner: Learner, world: World, state: Any, best: int, key: int) -> int:
+    chance, other = coin_and_die(key, world.available(world.params, state))
+    return other if chance < learner.epsilon else best
 
 
 def greedy(learner: Learner, memory: Memory, world: World, state: Any) -> int:
-    return best_action(memory, world, state)[0]
+    look(memory.networks[0], world, state)
+    return best_action(memory.networks[0], world, state)
 
 
 def start(learner: Learner, memory: Memory, world: World, state: Any, key: int) -> int:
-    memory.scale[0] = 0.0
-    return choose(learner, memory, world, state, key)[0]
+    network.forget_traces(memory.networks[0])
+    return explore(learner, world, state, greedy(learner, memory, world, state), key)
+
+
+def propagate(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
+    inputs = world.observe(world.params, transition.state)
+    network.propagate(memory.networks[0], inputs, transition.action, world.observe(world.params, transition.next_state))
+
+
+def read_values(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
+    network.read_values(memory.networks[0])
 
 
 def step(learner: Learner, memory: Memory, world: World, transition: Transition, key: int) -> int:
-    state, action, reward, next_state, outcome, _ = transition
-    inputs = world.observe(world.params, state)
-    network.activate(memory.weights, inputs, memory.hidden)
-    value = network.output(memory.weights, memory.hidden, action)
-    next_action, next_value, best_value = choose(learner, memory, world, next_state, key)
+    _, _, reward, next_state, outcome, last = transition
+    net = memory.networks[0]
+    best = best_action(net, world, next_state)
+    next_action = explore(learner, world, next_state, best, key)
 
     continues = outcome == RUNNING or (learner.bootstrap_failures and outcome != world.success)
-    future = best_value if learner.q_learning else next_value
-    error = reward + (learner.gamma * future if continues else 0.0) - value
+    future = net.values[best if learner.q_learning else next_action]
+    error = reward + (learner.gamma * future if continues else 0.0) - net.values[len(net.values) - 1]
 
-    scale = memory.scale[0] * learner.decay
-    if scale < SMALLEST_SCALE:
-        network.shrink(memory.traces.inner, scale)
-        network.shrink(memory.traces.outer, scale)
-        scale = 1.0
     # The two traces differ in where the error enters: the paper sums it into the trace, the textbook applies it after.
-    share, gain = (error / scale, scale) if learner.momentum else (1 / scale, error * scale)
-    inner_rate, outer_rate = learner.inner_rate * gain, learner.outer_rate * gain
-    network.descend(
-        memory.weights, memory.traces, inputs, learner.bias, memory.hidden, action, share, inner_rate, outer_rate
-    )
-    memory.scale[0] = 0.0 if learner.q_learning and next_value < best_value else scale  # Watkins's cut
+    share, gain = (error, 1.0) if learner.momentum else (1.0, error)
+    network.owe_update(net, learner.decay, share, learner.inner_rate * gain, learner.outer_rate * gain)
+    if learner.q_learning and net.values[next_action] < future:  # Watkins's cut
+        network.forget_traces(net)
+    if last:
+        look(net, world, next_state)  # leaves no update owed
     return next_action if math.isfinite(error) else DIVERGED
 
 
@@ -147,6 +145,7 @@ neural_td = Agent(
     memory=memory,
     initialise=initialise,
     start=start,
+    stages=(propagate, read_values),
     step=step,
     greedy=greedy,
     needs=("observations",),

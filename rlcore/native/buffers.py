@@ -22,7 +22,7 @@ def buffers_in(request: Any) -> list[Buffer]:
 
 
 def bytes_in(buffer: Buffer) -> int:
-    return math.prod(buffer.shape) * np.dtype(buffer.dtype).itemsize
+    return math.prod(buffer.shape) * int(np.dtype(buffer.dtype).itemsize)
 
 
 def scratch_size(request: Any) -> int:

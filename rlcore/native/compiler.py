@@ -13,8 +13,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from rlcore.native import intrinsics  # noqa: F401  (registers the primitives)
+from rlcore.native import intrinsics, vectors  # noqa: F401  (they register the primitives)
 from rlcore.native.calls import ENTRY, CompileError, target
+from rlcore.native.diagnosis import explain
 from rlcore.native.layout import RecordLayout
 from rlcore.native.reach import reach
 from rlcore.native.records import RecordType
@@ -43,7 +44,7 @@ def compile_object(function: Callable[..., None], layouts: tuple[RecordLayout, .
         try:
             dispatcher = numba.jit(tuple(map(RecordType, layouts)), nopython=True, **OPTIONS)(function)
         except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
-            raise CompileError(str(error)) from None
+            raise CompileError(explain(str(error))) from None
     (result,) = dispatcher.overloads.values()
     if result.library.has_dynamic_globals:
         raise CompileError("the code reads a global array of over 1 MB, or a C pointer: pass it in through `prepare`")

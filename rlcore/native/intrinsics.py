@@ -1,6 +1,5 @@
-"""The LLVM instructions for each function of `rlcore.primitives`, which says what they mean."""
+"""The LLVM instructions for the scalar functions of `rlcore.primitives`, which says what they mean."""
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,26 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import models, register_model
 
 from rlcore import primitives
-from rlcore.primitives import WIDTH
 
 INDEX = ir.IntType(32)
-FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-
-
-class VectorType(types.Type):  # type: ignore[misc]
-    pass
-
-
-@register_model(VectorType)
-class VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, FLOATS)
-
-
-vector = VectorType("Vector")
 Emitter = Callable[..., Any]
 
 
@@ -48,11 +31,7 @@ def defines(function: Any, typing: Callable[..., Any], *kinds: Any) -> Callable[
 
 
 def fixed(function: Any, result: Any, *arguments: Any) -> Callable[[Emitter], Emitter]:
-    def typing(*given: Any) -> Any:
-        fits = all((actual == vector) == (wanted == vector) for actual, wanted in zip(given, arguments, strict=True))
-        return signature(result, *arguments) if fits else None
-
-    return defines(function, typing, *arguments)
+    return defines(function, lambda *given: signature(result, *arguments), *arguments)
 
 
 @fixed(primitives.multiply_add, *[types.int64] * 4)
@@ -100,64 +79,3 @@ def _shaped_like(context: Any, builder: Any, sig: Any, example: Any, numbers: An
         return context.cast(builder, next(words), sig.args[1].dtype, kind)
 
     return fill(sig.return_type)
-
-
-for operation, instruction in {
-    operator.add: "fadd",
-    operator.sub: "fsub",
-    operator.mul: "fmul",
-    operator.truediv: "fdiv",
-}.items():
-    fixed(operation, vector, vector, vector)(
-        lambda _, builder, sig, a, b, name=instruction: getattr(builder, name)(a, b)
-    )
-fixed(operator.neg, vector, vector)(lambda _, builder, sig, x: builder.fneg(x))
-
-
-def _shuffle(builder: Any, x: Any, places: Any) -> Any:
-    return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(INDEX, len(places)), list(places)))
-
-
-@fixed(primitives.splat, vector, types.float32)
-def _splat(context: Any, builder: Any, sig: Any, x: Any) -> Any:
-    return _shuffle(builder, builder.insert_element(FLOATS(None), x, INDEX(0)), [0] * WIDTH)
-
-
-def _address(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> Any:
-    places = zip(cgutils.unpack_tuple(builder, index), sig.args[1], strict=True)
-    indices = [context.cast(builder, place, kind, types.intp) for place, kind in places]
-    array = context.make_array(sig.args[0])(context, builder, array)
-    item = cgutils.get_item_pointer(context, builder, sig.args[0], array, [*indices, cgutils.intp_t(0)])
-    return builder.bitcast(item, FLOATS.as_pointer())
-
-
-@defines(primitives.load, lambda array, index: signature(vector, array, index), types.Array, types.BaseTuple)
-def _load(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> Any:
-    return builder.load(_address(context, builder, sig, array, index), align=4)
-
-
-@defines(primitives.store, lambda *given: signature(types.none, *given), types.Array, types.BaseTuple, vector)
-def _store(context: Any, builder: Any, sig: Any, array: Any, index: Any, x: Any) -> Any:
-    builder.store(x, _address(context, builder, sig, array, index), align=4)
-    return context.get_dummy_value()
-
-
-@fixed(primitives.fma, *[vector] * 4)
-def _fma(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
-    kind = ir.FunctionType(FLOATS, [FLOATS] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{WIDTH}f32"), operands)
-
-
-@fixed(primitives.clamp, vector, vector, types.float32)
-def _clamp(context: Any, builder: Any, sig: Any, x: Any, limit: Any) -> Any:
-    high = _splat(context, builder, sig, limit)
-    for comparison, bound in ((">", high), ("<", builder.fneg(high))):
-        x = builder.select(builder.fcmp_ordered(comparison, x, bound), bound, x)
-    return x
-
-
-@fixed(primitives.total, types.float32, vector)
-def _total(context: Any, builder: Any, sig: Any, x: Any) -> Any:
-    while (width := x.type.count) > 1:
-        x = builder.fadd(_shuffle(builder, x, range(width // 2)), _shuffle(builder, x, range(width // 2, width)))
-    return builder.extract_element(x, INDEX(0))

@@ -36,7 +36,7 @@ def add(series: Moving, value: float) -> float:
 
 def level(series: Moving) -> float:
     """NaN until the window is full."""
-    return series.tally[0] / len(series.values) if series.tally[1] >= len(series.values) else math.nan  # type: ignore[no-any-return]
+    return series.tally[0] / len(series.values) if series.tally[1] >= len(series.values) else math.nan
 
 
 def peak(series: Moving) -> float:

@@ -54,7 +54,7 @@ def _joined(pieces: list[Outcomes]) -> Outcomes:
             for run, cause in piece.errors.items()
         },
         {name: np.concatenate([piece.metrics[name] for piece in pieces]) for name in pieces[0].metrics},
-        None if pieces[0].bins is None else np.concatenate([piece.bins for piece in pieces]),  # type: ignore[arg-type]
+        None if pieces[0].bins is None else np.concatenate([piece.bins for piece in pieces]),
         {name: np.concatenate([piece.curves[name] for piece in pieces]) for name in pieces[0].curves},
     )
 

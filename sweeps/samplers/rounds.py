@@ -4,7 +4,7 @@ import platform
 from collections.abc import Callable, Generator
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +51,7 @@ def make_plan(
     design: Design, cells: Cells, turns: ArrayLike, confirmations: ArrayLike = 0, complete: bool = True
 ) -> Plan:
     """`turns` and `confirmations` are counts of seeds: for each cell, or one for all."""
-    columns = {"cell_id": [cell.id for cell in cells], "origin": [cell.origin for cell in cells]}
+    columns: dict[str, list[Any]] = {"cell_id": [each.id for each in cells], "origin": [each.origin for each in cells]}
     for index, axis in enumerate(cells.study.axes):
         values = [cell.point[index] for cell in cells]
         columns[axis.name] = [each if each is None else label(each) for each in values] if axis.as_text else values

@@ -1,21 +1,15 @@
 """A study whose every name and value has been checked."""
 
-import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from annotated_types import Interval as Within
 
 from rlcore.contracts import Count
 from sweeps.study.parts import NAMING_KEYS, Part
 from sweeps.study.ranges import Choices
+from sweeps.study.search import Search
 from sweeps.study.space import Axis
-
-
-class Search(NamedTuple):
-    sampler: Literal["grid", "sobol", "lhs"] = "grid"
-    points: Annotated[int, Within(ge=0)] = 0
-    seed: Annotated[int, Within(ge=0, lt=2**32)] = 0  # of the sampler itself
 
 
 class Region(NamedTuple):
@@ -47,12 +41,11 @@ class Study:
     @property
     def planned_cells(self) -> int:
         """At most: points with the same settings are one cell."""
-        sizes = [len(axis.extent.values) for axis in self.axes if isinstance(axis.extent, Choices)]
-        return math.prod(sizes) if self.search.sampler == "grid" else self.search.points
+        return self.search.most_cells(self.axes)
 
     @property
     def most_runs(self) -> int:
-        return self.planned_cells * len(self.seeds)
+        return self.search.most_runs(self.axes, len(self.seeds))
 
     def document(self) -> dict[str, Any]:
         """The study with every default written out, as a study file would give it."""
@@ -63,7 +56,7 @@ class Study:
             **{key: value for key, value in limits.items() if value is not None},
             **{role: self._table(role) for role in self.parts},
             "space": {axis.name: _written(axis) for axis in self.axes},
-            "search": {key: value for key, value in self.search._asdict().items() if value != 0 or key == "seed"},
+            "search": self.search.table(),
             "region": self.region._asdict(),
         }
 

@@ -11,10 +11,11 @@ from rlcore.contracts import Count, Positive
 from sweeps.errors import InputError, about
 from sweeps.study import document as documents
 from sweeps.study.fields import REQUIRED, Field, as_table, respelled, section
-from sweeps.study.model import Region, Resources, Search, Study
+from sweeps.study.model import Region, Resources, Study
 from sweeps.study.overrides import SCALARS, TABLES, apply_to_parameters, apply_to_structure
 from sweeps.study.parts import NAMING_KEYS, NOUNS, Part, fix_parameters, load_part
-from sweeps.study.ranges import MOST_VALUES, Choices, Interval, extent
+from sweeps.study.ranges import MOST_VALUES, Choices, extent
+from sweeps.study.search import Search
 from sweeps.study.space import chosen_role, entries, resolve_axes
 
 MOST_CELLS = 1_000_000
@@ -57,7 +58,8 @@ def _resolve(name: str, origin: str, given: Mapping[str, Any], folder: Path, ove
         resources=section(Resources, "trainer", resources),
     )
     _check_complete(study)
-    _check_search(study)
+    study.search.check(study.axes, len(study.seeds))
+    _check_size(study)
     return study
 
 
@@ -143,15 +145,7 @@ def _check_complete(study: Study) -> None:
                     raise InputError(f"{role}.{key}: is missing, and {part.code.name} has no default for it")
 
 
-def _check_search(study: Study) -> None:
-    search = study.search
-    continuous = [axis.name for axis in study.axes if isinstance(axis.extent, Interval)]
-    if search.sampler == "grid" and continuous:
-        raise InputError(f'space.{continuous[0]}: a grid needs `step` or `count`; or set [search] sampler = "sobol"')
-    if search.sampler == "grid" and search.points:
-        raise InputError("search.points: has no effect on a grid, whose points are those of [space]")
-    if search.sampler != "grid" and not (search.points and study.axes):
-        raise InputError(f'search.points: sampler = "{search.sampler}" needs points = N, and axes in [space]')
+def _check_size(study: Study) -> None:
     cells, runs = study.planned_cells, study.most_runs
     if cells > MOST_CELLS or runs > MOST_RUNS:
         limits = f"{MOST_CELLS:,} cells and {MOST_RUNS:,} runs"

@@ -1,0 +1,145 @@
+"""The LLVM instructions for the Vectors of `rlcore.primitives`.
+
+A Vector is an array of chunks of WIDTH floats, which LLVM fits to the registers that the processor has. As one wide
+LLVM vector it would be taken apart into single floats whenever its length is not a power of two.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_cast
+from numba.core.typeconv import Conversion
+from numba.core.typing.templates import signature
+from numba.extending import models, register_model
+
+from rlcore import primitives
+from rlcore.native.intrinsics import INDEX, defines
+from rlcore.primitives import WIDTH
+
+CHUNK = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.chunks = width // WIDTH
+        super().__init__(f"Vector{width}")
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, types.Float | types.Integer) else None
+
+
+@register_model(VectorType)
+class VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, ir.ArrayType(CHUNK, vector.chunks))
+
+
+def _chunks(builder: Any, *vectors: Any) -> Iterable[Any]:
+    return zip(*(cgutils.unpack_tuple(builder, vector) for vector in vectors), strict=True)
+
+
+def _by_chunk(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
+    return cgutils.pack_array(builder, [emit(*chunks) for chunks in _chunks(builder, *vectors)])
+
+
+def _pick(builder: Any, x: Any, places: Iterable[int]) -> Any:
+    chosen = list(places)
+    return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(INDEX, len(chosen)), chosen))
+
+
+@lower_cast(types.Number, VectorType)  # type: ignore[untyped-decorator]
+def _repeat(context: Any, builder: Any, number: Any, vector: VectorType, x: Any) -> Any:
+    first = builder.insert_element(CHUNK(None), context.cast(builder, x, number, types.float32), INDEX(0))
+    return cgutils.pack_array(builder, [_pick(builder, first, [0] * WIDTH)] * vector.chunks)
+
+
+def _of_vectors(*given: Any) -> Any:
+    """The signature of an operation whose first operand is a Vector, and whose others become like it."""
+    return signature(given[0], *[given[0]] * len(given)) if isinstance(given[0], VectorType) else None
+
+
+def _arithmetic(operation: Any, instruction: str, operands: int = 2) -> None:
+    emitter = defines(operation, _of_vectors, *[VectorType] * operands)
+    emitter(lambda context, builder, sig, *values: _by_chunk(builder, getattr(builder, instruction), *values))
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
+_arithmetic(operator.neg, "fneg", 1)
+
+
+def _fused(builder: Any, *operands: Any) -> Any:
+    kind = operands[0].type
+    name = f"llvm.fma.v{WIDTH}f32" if kind == CHUNK else "llvm.fma.f64"
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
+    return builder.call(function, operands)
+
+
+@defines(primitives.fma, lambda *given: _of_vectors(*given) or signature(*[types.float64] * 4), *[types.Any] * 3)
+def _fma(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
+    if sig.return_type == types.float64:
+        return _fused(builder, *operands)
+    return _by_chunk(builder, lambda *chunks: _fused(builder, *chunks), *operands)
+
+
+@defines(primitives.clamp, _of_vectors, VectorType, VectorType)
+def _clamp(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
+    def emit(x: Any, limit: Any) -> Any:
+        for comparison, bound in ((">", limit), ("<", builder.fneg(limit))):
+            x = builder.select(builder.fcmp_ordered(comparison, x, bound), bound, x)
+        return x
+
+    return _by_chunk(builder, emit, *operands)
+
+
+@defines(primitives.add_products, lambda sums, a, b: sums(sums, a, a), *[VectorType] * 3)
+def _add_products(context: Any, builder: Any, sig: Any, sums: Any, a: Any, b: Any) -> Any:
+    total = builder.extract_value(sums, 0)
+    for factors in _chunks(builder, a, b):
+        total = _fused(builder, *factors, total)
+    return cgutils.pack_array(builder, [total])
+
+
+def _row_type(array: Any) -> VectorType:
+    return VectorType(array.shape[-1])
+
+
+def _row_addresses(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> list[Any]:
+    places = zip(cgutils.unpack_tuple(builder, index), sig.args[1], strict=True)
+    indices = [*(context.cast(builder, place, kind, types.intp) for place, kind in places), cgutils.intp_t(0)]
+    array = context.make_array(sig.args[0])(context, builder, array)
+    first = builder.bitcast(cgutils.get_item_pointer(context, builder, sig.args[0], array, indices), CHUNK.as_pointer())
+    return [builder.gep(first, [INDEX(chunk)], inbounds=True) for chunk in range(_row_type(sig.args[0]).chunks)]
+
+
+@defines(primitives.load, lambda array, index: _row_type(array)(array, index), types.NestedArray, types.Any)
+def _load(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> Any:
+    addresses = _row_addresses(context, builder, sig, array, index)
+    return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+
+
+@defines(primitives.store, lambda array, index, _: types.none(array, index, _row_type(array)), *[types.Any] * 3)
+def _store(context: Any, builder: Any, sig: Any, array: Any, index: Any, x: Any) -> Any:
+    for place, address in enumerate(_row_addresses(context, builder, sig, array, index)):
+        builder.store(builder.extract_value(x, place), address, align=4)
+    return context.get_dummy_value()
+
+
+@defines(primitives.sum_rows, lambda rows, totals: types.none(rows, totals), types.NestedArray, types.NestedArray)
+def _sum_rows(context: Any, builder: Any, sig: Any, rows: Any, totals: Any) -> Any:
+    def as_floats(kind: Any, array: Any) -> Any:
+        data = context.make_array(kind)(context, builder, array).data
+        return builder.bitcast(data, ir.VectorType(ir.FloatType(), kind.nitems).as_pointer())
+
+    x = builder.load(as_floats(sig.args[0], rows), align=4)
+    while half := x.type.count // sig.args[1].nitems // 2:  # all rows at once, which takes far fewer instructions
+        firsts = [place for place in range(x.type.count) if not place & half]
+        x = builder.fadd(_pick(builder, x, firsts), _pick(builder, x, (place + half for place in firsts)))
+    builder.store(x, as_floats(sig.args[1], totals), align=4)
+    return context.get_dummy_value()

@@ -1,0 +1,2 @@
+def solve() -> None:
+    raise NotImplementedError

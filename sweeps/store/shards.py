@@ -83,7 +83,7 @@ def read(path: Path, wanted: str) -> pa.Table:
     """`wanted` is "summary", "curves" or "all"."""
     content = pa.py_buffer(path.read_bytes())  # so that an OSError below is the content's fault, not the disk's
     try:
-        file = pq.ParquetFile(content, page_checksum_verification=True, read_dictionary=["settings"], pre_buffer=False)
+        file = pq.ParquetFile(content, page_checksum_verification=True, pre_buffer=False)
         names, metadata = file.schema_arrow.names, file.schema_arrow.metadata or {}
         if FORMAT_KEY not in metadata:
             raise Foreign

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -63,7 +64,10 @@ class Writer(Folder):
 
     def write_plan(self, plan: Plan, provenance: dict[str, Any]) -> None:
         versions = ", ".join(f"{name} {version}" for name, version in plan.design.versions.items())
-        write_whole(self.study_file, f"# Resolved with {versions}\n{plan.design.study_text}".encode())
+        if self.study_file.exists() and not _is_as_written(self.study_file.read_bytes()):
+            kept = self.study_file.rename(self.study_file.with_stem(f"resolved-edited-{_now()}"))
+            self.say(f"{self.study_file} is rewritten by each run; your edited version is now {kept.name}.")
+        write_whole(self.study_file, _stamped(f"# Resolved with {versions}\n{plan.design.study_text}".encode()))
         write_whole(self.plan_file, encode_plan(plan, provenance))
 
     def add(self, rows: pa.Table) -> None:
@@ -83,6 +87,14 @@ class Writer(Folder):
                 ledger.write(f"{name}\n")
             self._summaries = shards.joined([self.summaries(), shards.summary(table)])
             self._flushed_at = time.monotonic()
+
+
+def _stamped(text: bytes) -> bytes:
+    return b"# Written by rlsweep (%08x); to change the study, edit a copy.\n%b" % (zlib.crc32(text), text)
+
+
+def _is_as_written(content: bytes) -> bool:
+    return content == _stamped(content.partition(b"\n")[2])
 
 
 def _now() -> str:

@@ -10,13 +10,13 @@ from annotated_types import Interval as Within
 from rlcore.contracts import Count, Positive
 from sweeps.errors import InputError, about
 from sweeps.study import document as documents
-from sweeps.study.fields import REQUIRED, Field, as_table, respelled, section
+from sweeps.study.fields import REQUIRED, Field, as_table, respelled, section, spelled
 from sweeps.study.model import Region, Resources, Study
 from sweeps.study.overrides import SCALARS, TABLES, apply_to_parameters, apply_to_structure
 from sweeps.study.parts import NAMING_KEYS, NOUNS, Part, fix_parameters, load_part
 from sweeps.study.ranges import MOST_VALUES, Choices, extent
 from sweeps.study.search import Search
-from sweeps.study.space import chosen_role, entries, resolve_axes
+from sweeps.study.space import Parts, chosen_role, entries, resolve_axes
 
 MOST_CELLS = 1_000_000
 MOST_RUNS = 10_000_000
@@ -40,6 +40,7 @@ def _resolve(name: str, origin: str, given: Mapping[str, Any], folder: Path, ove
     parameter_overrides = apply_to_structure(document, overrides)
     parts = {role: _parts(role, document, folder) for role in _roles(document)}
     apply_to_parameters(document, parts, parameter_overrides)
+    _check_places(document, parts)
     stop = _take(document, "convergence", "stop") if "env" in parts else {}
     resources = _take(document, "trainer", *Resources._fields)
     for role, each in parts.items():
@@ -71,8 +72,6 @@ def _tables(given: Mapping[str, Any]) -> dict[str, Any]:
             named = table in NAMING_KEYS and not isinstance(document[table], Mapping)  # env = "jeep"
             content = {NAMING_KEYS[table]: document[table]} if named else as_table(document[table])
             document[table] = {key: dict(item) if isinstance(item, Mapping) else item for key, item in content.items()}
-            if table != "trainer" and (misplaced := {"seeds", "timeout"} & set(content)):
-                raise InputError(f"`{misplaced.pop()}` belongs at the top of the file, above the first [table]")
     document["space"] = dict(entries(document.get("space", {})))
     return document
 
@@ -105,6 +104,17 @@ def _parts(role: str, document: dict[str, Any], folder: Path) -> tuple[Part, ...
         if not parts or len({part.code.name for part in parts}) < len(parts):
             raise InputError("needs at least one name, and each only once")
     return parts
+
+
+def _check_places(document: dict[str, Any], parts: Parts) -> None:
+    """A line that is added at the end of a TOML file lands in its last table, whichever that is."""
+    for table in set(TABLES) & set(document) - {"space"}:
+        for key in document[table]:
+            owners = [role for role, each in parts.items() if any(part.knows(key) for part in each)]
+            if table not in owners and spelled(key, SCALARS):
+                raise InputError(f"{table}.{key}: belongs at the top of the file, above the first [table]")
+            if table in parts and table not in owners and {"env", "agent"} & set(owners):
+                raise InputError(f"{table}.{key}: belongs in [{owners[0]}]")
 
 
 def _optional(table: Mapping[str, Any], key: str, annotation: Any) -> Any:

@@ -82,10 +82,12 @@ def test_the_network_learns_as_the_paper_writes(changes):
             next_action = learner.step(state, action, reward, following, outcome, split(2, steps := steps + 1))
             values = reference.forward(following)[2]
             explored += values[next_action] < values.max() - 1e-4
+            before = np.append(reference.inner, reference.outer)
             reference.learn(state, action, reward, following, next_action, outcome and truck.truck.endings[outcome])
             inner, outer = matrices(learner, params.hidden)
-            np.testing.assert_allclose(inner, reference.inner, atol=1e-5, rtol=0)
-            np.testing.assert_allclose(outer, reference.outer, atol=1e-5, rtol=0)
+            expected = np.append(reference.inner, reference.outer)
+            tolerance = 1e-6 + 3e-3 * np.abs(expected - before).max()  # float32, and tanh's error where it is flat
+            np.testing.assert_allclose(np.append(inner, outer), expected, atol=tolerance, rtol=0)
             reference.inner[:], reference.outer[:] = inner, outer  # rounding must not add up; the traces stay its own
             state, action = following, next_action
     assert outcome == truck.GOAL

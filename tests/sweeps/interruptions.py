@@ -1,0 +1,86 @@
+"""Interrupts a driver at random moments, and compares the outcome with an undisturbed sweep's.
+
+python -m tests.sweeps.interruptions [KILLS]
+"""
+
+import itertools
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import tomli_w
+
+from tests.sweeps.studies import TRUCK
+from tests.sweeps.support import RLSWEEP, assert_same_record, rlsweep, wait_until
+
+STUDY = TRUCK | {"seeds": 32, "episodes": 6000}
+
+
+def members(group):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(ProcessLookupError, psutil.Error):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+@contextmanager
+def driver(*arguments):
+    """In a process group of its own, as a shell would start it."""
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([RLSWEEP, *map(str, arguments)], stdout=log, stderr=log, process_group=0)
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def interrupt(process, number):
+    """Ctrl-C reaches the whole group, and a kill only the driver. Returns its exit code, once no process is left."""
+    with suppress(ProcessLookupError):
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    code = process.wait(60)
+    wait_until(lambda: not members(process.pid), 30)
+    return code
+
+
+def survive(scratch, kills, seed=0):
+    """Returns how many drivers were interrupted."""
+    (study := scratch / "study.toml").write_text(tomli_w.dumps(STUDY))
+    arguments, chance, interrupted = ("run", study, "--no-figures", "--out"), random.Random(seed), 0
+    began = time.monotonic()
+    rlsweep(*arguments, whole := scratch / "whole")
+    seconds = time.monotonic() - began
+    for attempt in itertools.count():
+        out, finished = scratch / f"broken-{attempt}", False
+        while interrupted < kills and not finished:
+            with driver(*arguments, out) as process:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(chance.uniform(0.05, 0.7) * seconds)
+                number = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGHUP])
+                code = interrupt(process, number)
+            assert code in (0, 130, -number), code
+            finished, interrupted = code == 0, interrupted + (code != 0)
+        rlsweep(*arguments, out)
+        assert_same_record(whole, out)
+        for table in ("cells", "curves"):
+            pd.testing.assert_frame_equal(*(pd.read_parquet(each / f"report/{table}.parquet") for each in (whole, out)))
+        if interrupted == kills:
+            return interrupted
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        count = survive(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 50)
+    print(f"{count} interruptions: no process left, and every resumed sweep equals the undisturbed one, bit for bit.")

@@ -1,6 +1,8 @@
 """Finds and reads a study file."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +51,12 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def _quoted_line(text: str, message: str) -> str:
-    number = message.rpartition("at line ")[2].partition(",")[0]
-    return "\n    " + text.split("\n")[int(number) - 1][:200] if number.isdigit() else ""
+    if not (place := re.search(r"at line (\d+), column (\d+)", message)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    found = line[int(place[2]) - 1 :][:1]  # a word processor's quotes and spaces look like the right ones
+    hint = "" if found.isascii() else f"\nThe character there is a {unicodedata.name(found, repr(found))}; retype it."
+    return f"\n    {line[:200]}{hint}"
 
 
 def parse_override(text: str) -> tuple[str, Any]:

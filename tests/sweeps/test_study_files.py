@@ -113,6 +113,8 @@ def test_another_setting_shares_no_cell(edited, old, new):
         ("seeds = 3", "seeds = 1e9", "seeds: should be less than or equal to 1000000"),
         ("seeds = 3", "seeds = 3\nSeeds = 4", '"seeds" is given twice'),
         ("seeds = 3", "seeds: 3", "not valid TOML.*line 1.*\n    seeds: 3"),
+        ("seeds = 3", "seeds =\u00a03", "is a NO-BREAK SPACE"),
+        ('"truck"', "\u201ctruck\u201d", "is a LEFT DOUBLE QUOTATION MARK"),
         ("episodes = 20000", "", "episodes: is missing"),
         ("20000", "2.5", "episodes: should be a valid integer"),
         ("20000", "20,000", "not valid TOML"),

@@ -27,6 +27,10 @@ class Backend(Protocol):
 def open_backend(
     name: str, workers: int | None, resources: Resources, say: Callable[[str], None]
 ) -> AbstractContextManager[Backend]:
+    if name == "ray":
+        from sweeps.cluster.backend import RayBackend
+
+        return closing(RayBackend(workers, resources, say))
     from sweeps.execution.local import LocalBackend
 
     return closing(LocalBackend(workers, resources))

@@ -17,17 +17,13 @@ from sweeps.study.model import Resources
 
 class LocalBackend:
     def __init__(self, workers: int | None, resources: Resources) -> None:
-        count = workers or default_workers(resources)
-        places = (
-            [{"CUDA_VISIBLE_DEVICES": each} for each in _gpu_places(resources.gpus)] if resources.gpus else [{}] * count
-        )
-        count = min(count, len(places))
-        shared = {"RLSWEEP_WORKERS": str(count)}
-        self._supervisors = [Supervisor(resources.cpus, shared | place) for place in places[:count]]
+        places = worker_places(workers, resources)
+        shared = {"RLSWEEP_WORKERS": str(len(places))}
+        self._supervisors = [Supervisor(resources.cpus, shared | place) for place in places]
         self._idle: LifoQueue[Supervisor] = LifoQueue()  # a process starts on first use, so reuse the latest
         for supervisor in self._supervisors:
             self._idle.put(supervisor)
-        self._threads = ThreadPoolExecutor(count)
+        self._threads = ThreadPoolExecutor(len(places))
 
     def slots(self, wanted: int) -> int:
         return len(self._supervisors)
@@ -57,19 +53,24 @@ def default_workers(resources: Resources) -> int:
     return cores // resources.cpus
 
 
-def _gpu_places(each: float) -> list[str]:
-    """The devices of each worker, for runs that take this many GPUs or this share of one."""
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        devices = [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1")]
-    elif shutil.which("nvidia-smi"):
-        listing = subprocess.run(
-            ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
-        )
-        devices = listing.stdout.split() if listing.returncode == 0 else []
-    else:
-        devices = []
-    whole = math.ceil(each)
+def worker_places(workers: int | None, resources: Resources) -> list[dict[str, str]]:
+    """For each worker on this machine, the variables that give it its GPUs, or its share of one."""
+    count = workers or default_workers(resources)
+    if not resources.gpus:
+        return [{}] * count
+    devices, whole = visible_gpus(), math.ceil(resources.gpus)
     if whole > len(devices):
-        raise InputError(f"trainer.gpus: a run asks for {each:g}, but this machine shows {len(devices)} GPUs")
+        raise InputError(f"trainer.gpus: a run asks for {resources.gpus:g}, but this machine shows {len(devices)} GPUs")
     groups = [",".join(devices[start : start + whole]) for start in range(0, len(devices) - whole + 1, whole)]
-    return groups * max(1, int(1 / each))
+    return [{"CUDA_VISIBLE_DEVICES": group} for group in groups * max(1, int(1 / resources.gpus))][:count]
+
+
+def visible_gpus() -> list[str]:
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    listing = subprocess.run(
+        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
+    )
+    return listing.stdout.split() if listing.returncode == 0 else []

@@ -4,38 +4,48 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import TimeoutError as TimedOut
+from threading import RLock
 from typing import Any
 
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
-from sweeps.execution import worker
-from sweeps.execution.batches import Batch, Outcomes, failure
+from sweeps.execution import family, worker
+from sweeps.execution.batches import Batch, Outcomes, Program, failure
 
 PIECES = 16  # into which a failed batch is cut, to find the run at fault
 THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON")
-KILLED = "SIGKILL"
+FROM_OUTSIDE = re.compile("the worker process died: SIG(KILL|TERM|HUP|INT)")
 
 
 class Supervisor:
-    def __init__(self, threads: int = 1, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, threads: int = 1, environment: Mapping[str, str | None] | None = None) -> None:
+        """`environment` changes the child's: None removes a variable."""
         self._environment = {
+            **(environment or {}),
             **{f"{pool}_NUM_THREADS": str(threads) for pool in THREAD_POOLS},
             "VECLIB_MAXIMUM_THREADS": str(threads),
             "PYTHONSAFEPATH": "1",  # a file in the current folder must not stand in for a library
-            **(environment or {}),
         }
-        self._executor: Any = None
+        self._child: tuple[Any, family.Family] | None = None
+        self._checked: set[Program] = set()
         self._closed = False
+        self._lock = RLock()  # close() comes from another thread
+
+    def check(self, batch: Batch) -> None:
+        """Raises whatever keeps the batch's code from loading on this machine."""
+        if batch.program not in self._checked:
+            try:
+                self._call(worker.warm_up, batch.part(0, 1), None)
+            except TerminatedWorkerError:  # for `run` to meet again, and to judge
+                self._stop_child()
+            self._checked.add(batch.program)
 
     def run(self, batch: Batch) -> list[Outcomes]:
         """The outcomes of the batch's first runs: at least one, and those that were started within its seconds."""
         began = time.perf_counter()
         result = self.attempt(batch)
-        if (
-            isinstance(result, str) and KILLED in result and len(batch) == 1
-        ):  # from outside, perhaps for another's fault
+        if isinstance(result, str) and FROM_OUTSIDE.match(result) and len(batch) == 1:  # perhaps not this run's fault
             began, result = time.perf_counter(), self.attempt(batch)
         if not isinstance(result, str):
             return result
@@ -54,30 +64,45 @@ class Supervisor:
             if batch.timeout:
                 self._call(worker.warm_up, batch.part(0, 1), None)
             return self._call(worker.execute, batch, batch.timeout)  # type: ignore[no-any-return]
-        except TimedOut:
+        except TimeoutError:
             cause = f"timed out: still running after timeout = {batch.timeout:g} s"
         except TerminatedWorkerError as error:
             codes = re.search(r"\{(.*?)\}", str(error))
             cause = f"the worker process died: {codes[1] if codes else 'no exit code'}"
-            cause += ", which is also how the system ends a process that takes too much memory" * (KILLED in cause)
+            cause += ", which is also how the system ends a process that takes too much memory" * ("SIGKILL" in cause)
         self._stop_child()
         return cause
 
     def close(self) -> None:
         """Ends the child at once, whatever it is doing."""
-        self._closed = True
-        self._stop_child()
+        with self._lock:
+            self._closed = True
+            self._stop_child()
 
     def _call(self, function: Callable[[Batch], Any], batch: Batch, timeout: float | None) -> Any:
-        if self._closed:
-            raise RuntimeError("the supervisor is closed")
-        if self._executor is None:
-            self._executor = ProcessPoolExecutor(
-                1, initializer=worker.start, initargs=[os.getpid()], env=self._environment
-            )
-        return self._executor.submit(function, batch).result(timeout)
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the supervisor is closed")
+            self._child = self._child or self._start_child()
+            future = self._child[0].submit(function, batch)
+        return future.result(timeout)
+
+    def _start_child(self) -> tuple[Any, family.Family]:
+        group = family.Family()
+        given = {name: value for name, value in self._environment.items() if value is not None}
+        arguments = [os.getpid(), group.id, self._environment.keys() - given.keys()]
+        return ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=given), group
 
     def _stop_child(self) -> None:
-        executor, self._executor = self._executor, None
-        if executor:
-            executor.shutdown(kill_workers=True)
+        with self._lock:
+            if self._child:
+                (executor, group), self._child = self._child, None
+                executor.shutdown(kill_workers=True)
+                group.end()
+
+
+def _start(supervisor: int, group: int, removed: set[str]) -> None:
+    family.join(group)
+    for name in removed:
+        os.environ.pop(name, None)
+    worker.start(supervisor)

@@ -1,0 +1,33 @@
+"""A process group for a worker and all that its runs start, which ends when the process that made it does."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+# Waits for its input to close, and then ends the group. A thread in the worker could not: it needs the interpreter's
+# lock, which a hung run may hold. It is nobody's child, since Ray ends a worker's children but not theirs.
+GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) &"
+
+
+class Family:
+    def __init__(self) -> None:
+        quiet = subprocess.DEVNULL
+        self._guard = subprocess.Popen(
+            GUARD, shell=True, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+        )
+        self._guard.wait()
+        self.id = self._guard.pid
+
+    def end(self) -> None:
+        assert self._guard.stdin
+        with suppress(ProcessLookupError, PermissionError):  # the second is macOS's word for a group of zombies
+            os.killpg(self.id, signal.SIGKILL)
+        self._guard.stdin.close()
+
+
+def join(family: int) -> None:
+    """From here on, signals for the terminal's job reach only the driver, so none is taken for a run's crash."""
+    os.setpgid(0, family)
+    for stop in (signal.SIGTTIN, signal.SIGTTOU):  # with which a terminal halts a background group that touches it
+        signal.signal(stop, signal.SIG_IGN)

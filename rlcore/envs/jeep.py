@@ -6,13 +6,12 @@ from annotated_types import Interval
 
 from rlcore import counters
 from rlcore.contracts import GOAL, RUNNING, Count, Environment
-
-STRANDED = 2
+from rlcore.jeep.fuel import STRANDED, Ring, Tank, least_fuel, refills, require_steps, signed, transfers
 
 
 class Params(NamedTuple):
     distance: Annotated[int, Interval(ge=1, le=100)] = 5
-    tank: Annotated[int, Interval(ge=1, le=100)] = 3
+    tank: Tank = 3
     depots: tuple[Annotated[int, Interval(ge=0, le=10**9)], ...] = ()  # initial fuel at points 1, 2, ...
     max_steps: Count = 1000
 
@@ -36,7 +35,15 @@ def prepare(params: Params) -> Desert:
         raise ValueError(f"depots has fuel at or beyond the goal, point {params.distance}; its first entry is point 1")
     bits = counters.bits_for(max(params.depots, default=0) + params.tank * params.max_steps)
     fuel = (0, *params.depots, *[0] * params.distance)[: params.distance + 1]
+    require_steps(least_steps(params.tank, fuel[1:]), params.max_steps)
     return Desert(params.distance, params.tank, params.max_steps, counters.pack(fuel, bits), bits)
+
+
+def least_steps(tank: int, depots: tuple[int, ...]) -> int:
+    """A lower bound, given the fuel at each point from 1 to the goal."""
+    returns = refills(tank, least_fuel(tank, [Ring(1, fuel) for fuel in depots]))
+    # A trip that is worth making drives out, leaves fuel, drives back and refills. The last takes fuel where it stops.
+    return 4 * returns + 2 * refills(tank, len(depots)) + 1
 
 
 def reset(desert: Desert, key: int) -> State:
@@ -46,9 +53,8 @@ def reset(desert: Desert, key: int) -> State:
 def limits(desert: Desert, state: State) -> tuple[int, int, int, int]:
     """How far the jeep can drive forward and back, and how much fuel it can take and leave."""
     position, fuel, depots = state
-    supply = counters.read(depots, desert.bits, position) if position else desert.tank
-    forward, back = min(fuel, desert.distance - position), min(fuel, position)
-    return forward, back, min(supply, desert.tank - fuel), fuel if position else 0
+    take, leave = transfers(desert.tank, fuel, counters.read(depots, desert.bits, position), position == 0)
+    return min(fuel, desert.distance - position), min(fuel, position), take, leave
 
 
 def available(desert: Desert, state: State) -> int:
@@ -60,9 +66,8 @@ def decode(desert: Desert, state: State, action: int) -> tuple[int, int]:
     """(distance driven, fuel taken), each with its sign. The actions count through the four limits in turn."""
     forward, back, take, _ = limits(desert, state)
     if action < forward + back:
-        return (action + 1 if action < forward else forward - action - 1), 0
-    action -= forward + back
-    return 0, (action + 1 if action < take else take - action - 1)
+        return signed(action, forward), 0
+    return 0, signed(action - forward - back, take)
 
 
 def step(desert: Desert, state: State, action: int, key: int) -> tuple[State, float, int]:

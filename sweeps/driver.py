@@ -1,8 +1,6 @@
 """A sweep: for each plan of the study's sampler, run what the folder lacks. Starting and resuming are the same."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +11,12 @@ from sweeps.errors import InputError
 from sweeps.execution.backends import Backend
 from sweeps.execution.backlog import Backlog
 from sweeps.execution.scheduler import work_through
-from sweeps.plan import MISSING, Ints, Plan, is_error
+from sweeps.plan import MISSING, Ints, Plan, has_status
 from sweeps.progress import Progress, counted
 from sweeps.provenance import changes, provenance
-from sweeps.samplers.rounds import Rounds
+from sweeps.samplers.planning import Rounds
 from sweeps.store.folder import Folder, listing
 from sweeps.store.writer import Writer
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 HOPELESS_AFTER = 12  # errors without a single result
 
@@ -32,20 +27,14 @@ def plans(first: Plan, sampler: Rounds, folder: Folder) -> Iterator[Plan]:
     while True:
         yield plan
         try:
-            plan = sampler.send(partial(_outcomes, plan, folder))
+            plan = sampler.send(folder.summaries())
         except StopIteration:
             return
 
 
-def _outcomes(plan: Plan, folder: Folder) -> "pd.DataFrame":
-    from sweeps.store.frames import runs_frame
-
-    return runs_frame(plan, folder.summaries())
-
-
 def failed(rows: Ints, stored: pa.Table) -> Ints:
     """The runs, given their rows, that are stored as errors."""
-    return np.flatnonzero(np.append(is_error(stored), False)[rows])
+    return np.flatnonzero(np.append(has_status(stored, "error"), False)[rows])
 
 
 def compile_for(cells: Cells, backlog: Backlog) -> None:
@@ -66,15 +55,15 @@ class Sweep:
 
     def run(self, plans: Iterator[Plan], retry_failed: bool) -> Plan:
         """Returns the last plan."""
-        old_rows = len(self.writer.summaries())
+        old_rows, earlier, has_results = len(self.writer.summaries()), None, False
         for plan in plans:
-            stored = self.writer.summaries()
-            rows = plan.match(stored)
+            stored, runs, earlier = self.writer.summaries(), plan.runs_since(earlier), plan
+            rows = plan.match(stored, runs)
             errors = failed(rows, stored)
-            has_results = int(np.count_nonzero(rows != MISSING)) > len(errors)
+            has_results |= int(np.count_nonzero(rows != MISSING)) > len(errors)
             retried = errors[rows[errors] < old_rows] if retry_failed else errors[:0]
             if len(missing := np.union1d(np.flatnonzero(rows == MISSING), retried)):
-                backlog = Backlog(self.cells, plan.runs, missing)
+                backlog = Backlog(self.cells, runs, missing)
                 self._announce(plan, len(missing))
                 compile_for(self.cells, backlog)
                 backend = self.backend()
@@ -115,7 +104,7 @@ class Sweep:
 def outlook(plan: Plan, missing: int) -> Iterator[str]:
     from analysis.verdicts import seeds_needed
 
-    design, total = plan.design, len(plan.runs.seed)
+    design, total = plan.design, int(plan.turns.sum() + plan.confirmations.sum())
     size = f"{counted(len(plan.cells), 'cell')}, {counted(total, 'run')}{'' if plan.complete else ' so far'}"
     yield f"{design.name}: {size}: {total - missing:,} stored, {missing:,} new."
     if design.seeds < (needed := seeds_needed(design)):

@@ -35,9 +35,17 @@ class Plan:
 
     @cached_property
     def runs(self) -> Runs:
-        counts = np.concatenate([self.turns, self.confirmations])
+        return self.runs_since(None)
+
+    def runs_since(self, earlier: "Plan | None") -> Runs:
+        """Those that this plan adds to an earlier one of the same sampler."""
+        begun = np.zeros((2, len(self.turns)), np.int64)
+        if earlier:
+            begun[:, : len(earlier.turns)] = earlier.turns, earlier.confirmations
+        ends = np.concatenate([self.turns, self.confirmations])
+        counts = ends - begun.ravel()
         group = np.repeat(np.arange(len(counts)), counts)
-        turn = np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
+        turn = np.arange(len(group)) - (np.cumsum(counts) - ends)[group]
         confirming, cell = group >= len(self.turns), group % max(len(self.turns), 1)
         seed = np.where(confirming, self.seeds.max() + 1 + turn, self.seeds.take(turn, mode="clip"))
         if not self.design.paired:
@@ -45,20 +53,25 @@ class Plan:
             seed = (cell + seed) * (cell + seed + 1) // 2 + seed  # Cantor's pairing: distinct, and small
         return Runs(cell, turn, seed, confirming)
 
-    def match(self, stored: pa.Table) -> Ints:
-        """For each run, the row of `stored` that records it, or MISSING. A result supersedes an error."""
-        seeds, seed = np.unique(self.runs.seed, return_inverse=True)
-        stored_cell = pc.index_in(stored["cell_id"], self.cells["cell_id"]).fill_null(MISSING).to_numpy()
+    def match(self, stored: pa.Table, runs: Runs | None = None) -> Ints:
+        """For each run, or each of `runs`, the row of `stored` that records it, or MISSING.
+
+        A result supersedes an error.
+        """
+        runs = runs or self.runs
+        seeds, seed = np.unique(runs.seed, return_inverse=True)
         stored_seed = pc.index_in(stored["seed"], pa.array(seeds)).fill_null(MISSING).to_numpy()
-        rows = np.flatnonzero((stored_cell != MISSING) & (stored_seed != MISSING))
+        rows = np.flatnonzero(usable := stored_seed != MISSING)
+        stored = stored.select(["cell_id", "status"]).filter(usable)  # in a late round, few are left
+        stored_cell = pc.index_in(stored["cell_id"], self.cells["cell_id"]).fill_null(MISSING).to_numpy()
         if not len(rows):
             return np.full(len(seed), MISSING)
-        keys = stored_cell[rows].astype(np.int64) * len(seeds) + stored_seed[rows]
-        order = np.lexsort((-rows, is_error(stored)[rows], keys))
-        wanted = self.runs.cell * len(seeds) + seed
+        keys = stored_cell.astype(np.int64) * len(seeds) + stored_seed[rows]  # negative for other studies' cells
+        order = np.lexsort((-rows, has_status(stored, "error"), keys))
+        wanted = runs.cell * len(seeds) + seed
         found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
         return np.where(keys[found] == wanted, rows[found], MISSING)
 
 
-def is_error(stored: pa.Table) -> NDArray[np.bool_]:
-    return pc.equal(stored["status"], "error").to_numpy()  # type: ignore[no-any-return]
+def has_status(stored: pa.Table, status: str) -> NDArray[np.bool_]:
+    return pc.equal(stored["status"], status).to_numpy()  # type: ignore[no-any-return]

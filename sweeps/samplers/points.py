@@ -25,26 +25,45 @@ def planned_points(study: Study) -> Iterable[Point]:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that powers of two are the most even
         shares = engine.random(study.search.points)
     # Axes take the dimensions in a fixed order, so that reordering a study's lines changes no point.
-    dimensions = [in_fixed_order(study.axes).index(axis) for axis in study.axes]
-    return (
-        [value_at(axis.extent, row[d]) for axis, d in zip(study.axes, dimensions, strict=True)]
-        for row in shares.tolist()
-    )
+    columns = {
+        axis.name: values_at(axis.extent, column)
+        for axis, column in zip(in_fixed_order(study.axes), shares.T.tolist(), strict=True)
+    }
+    return zip(*(columns[axis.name] for axis in study.axes), strict=True)
 
 
 def in_fixed_order(axes: Sequence[Axis]) -> list[Axis]:
     return sorted(axes, key=lambda axis: (axis.role, axis.key or ""))
 
 
-def value_at(extent: Choices | Interval, share: float) -> Any:
-    """The value this share of the way along an axis, for a share in [0, 1)."""
+def values_at(extent: Choices | Interval, shares: Iterable[float]) -> list[Any]:
+    """The values these shares of the way along an axis, for shares in [0, 1)."""
     if isinstance(extent, Choices):
-        numeric = isinstance(extent.values[0], int | float)
-        return (extent.values if numeric else sorted(extent.values, key=repr))[int(share * len(extent.values))]
+        values = ordered(extent)
+        return [values[int(share * len(values))] for share in shares]
     whole = isinstance(extent.low, int)
     low, high = extent.low, extent.high + whole
-    value = low * (high / low) ** share if extent.log else low + (high - low) * share
-    return min(math.floor(value), extent.high) if whole else rounded(extent, value)
+    exact = (low * (high / low) ** share if extent.log else low + (high - low) * share for share in shares)
+    return [min(math.floor(value), extent.high) if whole else rounded(extent, value) for value in exact]
+
+
+def shares_between(extent: Choices | Interval, low: float, high: float) -> tuple[float, float]:
+    """The stretch of shares in which a numeric axis has the values from `low` to `high`."""
+    if isinstance(extent, Choices):
+        return extent.values.index(low) / len(extent.values), (extent.values.index(high) + 1) / len(extent.values)
+    whole, warp = isinstance(extent.low, int), math.log if extent.log else float
+    start, length = warp(extent.low), warp(extent.high + whole) - warp(extent.low)
+    return (warp(low) - start) / length, (warp(high + whole) - start) / length
+
+
+def is_numeric(extent: Choices | Interval) -> bool:
+    """A list of numbers has been sorted, and is of one type."""
+    return isinstance(extent, Interval) or {type(value) for value in extent.values} <= {int, float}
+
+
+def ordered(extent: Choices) -> Sequence[Any]:
+    """The values in an order that does not depend on how the study lists them."""
+    return extent.values if is_numeric(extent) else sorted(extent.values, key=repr)
 
 
 def rounded(extent: Interval, value: float) -> float:

@@ -5,16 +5,51 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from annotated_types import Interval as Within
+from annotated_types import MinLen
 
+from analysis.design import CLOCKS, RESERVED_NAMES
 from sweeps.errors import InputError
 from sweeps.study.ranges import Choices, Interval
 from sweeps.study.space import Axis
 
+AUTOMATIC = -1  # a default that follows from other keys; a study cannot give this value
+LEAST_FRESH_SEEDS = 32  # enough to mark a confirmed cell inside, at the default threshold and confidence
+Natural = Annotated[int, Within(ge=0)]
+Count = Annotated[int, Within(ge=1)]
+
 
 class Search(NamedTuple):
-    sampler: Literal["grid", "sobol", "lhs"] = "grid"
-    points: Annotated[int, Within(ge=0)] = 0
+    sampler: Literal["grid", "sobol", "lhs", "tpe"] = "grid"
+    points: Natural = 0
     seed: Annotated[int, Within(ge=0, lt=2**32)] = 0  # of the sampler itself
+    adaptive: bool = False
+    refine: Natural = AUTOMATIC
+    objective: Annotated[str, MinLen(1)] = "probability"
+    direction: Literal["auto", "maximize", "minimize"] = "auto"
+    batch: Count = 16
+    prune: bool = True
+    confirm_cells: Count = 3
+    confirm_seeds: Count = AUTOMATIC
+
+    @property
+    def refined_points(self) -> int:
+        if "refine" in self._idle_keys():
+            return 0
+        return self.points // 2 if self.refine == AUTOMATIC else self.refine
+
+    @property
+    def maximises(self) -> bool:
+        return self.objective not in CLOCKS if self.direction == "auto" else self.direction == "maximize"
+
+    @property
+    def confirmed_cells(self) -> int:
+        return min(self.confirm_cells, self.points) if self.sampler == "tpe" else 0
+
+    def fresh_seeds(self, seeds: int) -> int:
+        """For each confirmed cell."""
+        if self.sampler != "tpe":
+            return 0
+        return max(seeds, LEAST_FRESH_SEEDS) if self.confirm_seeds == AUTOMATIC else self.confirm_seeds
 
     def check(self, axes: Sequence[Axis], seeds: int) -> None:
         continuous = [axis.name for axis in axes if isinstance(axis.extent, Interval)]
@@ -22,18 +57,37 @@ class Search(NamedTuple):
             raise InputError(
                 f'space.{continuous[0]}: a grid needs `step` or `count`; or set [search] sampler = "sobol"'
             )
-        if self.sampler == "grid" and self.points:
-            raise InputError("search.points: has no effect on a grid, whose points are those of [space]")
+        for key, reason in self._idle_keys().items():
+            if getattr(self, key) != self._field_defaults[key]:
+                raise InputError(f"search.{key}: has no effect {reason}")
         if self.sampler != "grid" and not (self.points and axes):
             raise InputError(f'search.points: sampler = "{self.sampler}" needs points = N, and axes in [space]')
+        if self.objective in {*RESERVED_NAMES, *(axis.name for axis in axes)} - {"probability", *CLOCKS}:
+            raise InputError(
+                f'search.objective: is "probability", "episodes" or "steps" (the time to converge), '
+                f'or the name of a metric, but not "{self.objective}"'
+            )
 
     def most_cells(self, axes: Sequence[Axis]) -> int:
         sizes = [len(axis.extent.values) for axis in axes if isinstance(axis.extent, Choices)]
-        return math.prod(sizes) if self.sampler == "grid" else self.points
+        return math.prod(sizes) if self.sampler == "grid" else self.points + self.refined_points
 
     def most_runs(self, axes: Sequence[Axis], seeds: int) -> int:
-        return self.most_cells(axes) * seeds
+        return self.most_cells(axes) * seeds + self.confirmed_cells * self.fresh_seeds(seeds)
 
     def table(self) -> dict[str, Any]:
         """The keys that have an effect."""
-        return {"sampler": "grid"} if self.sampler == "grid" else self._asdict()
+        idle = self._idle_keys()
+        return {key: value for key, value in self._asdict().items() if key not in idle and value != AUTOMATIC}
+
+    def _idle_keys(self) -> dict[str, str]:
+        """Those without an effect, and why."""
+        idle = {}
+        if self.sampler == "tpe":
+            idle |= dict.fromkeys(("adaptive", "refine"), 'with sampler = "tpe", which spends its seeds by pruning')
+        else:
+            idle |= dict.fromkeys(("batch", "prune", "confirm_cells", "confirm_seeds"), 'without sampler = "tpe"')
+            idle |= {} if self.adaptive else {"refine": "without adaptive = true"}
+        if self.sampler == "grid":
+            idle |= dict.fromkeys(("points", "seed", "refine"), "on a grid, whose points are those of [space]")
+        return idle

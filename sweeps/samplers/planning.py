@@ -1,0 +1,57 @@
+"""Turns a sampler's cells and counts of seeds into plans."""
+
+import platform
+from collections.abc import Generator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tomli_w
+from numpy.typing import ArrayLike
+
+from analysis.design import Design
+from sweeps.cells import Cells
+from sweeps.plan import Plan
+from sweeps.study.model import Study
+from sweeps.study.space import label
+
+Rounds = Generator[Plan, pa.Table, None]
+LIBRARIES = ("rlsweep", "numba", "llvmlite", "numpy", "scipy", "pandas", "pyarrow", "optuna")
+
+
+def make_design(study: Study, most_cells: int, command: str) -> Design:
+    return Design(
+        name=study.name,
+        axes=tuple(axis.described() for axis in study.axes),
+        sampler=study.search.sampler,
+        seeds=len(study.seeds),
+        adaptive=study.search.adaptive,
+        probability=study.region.probability,
+        confidence=study.region.confidence,
+        planned_cells=most_cells,
+        episodes=study.episodes,
+        objective=study.search.objective,
+        maximise=study.search.maximises,
+        study_text=tomli_w.dumps(study.document()),
+        command=command,
+        versions=_versions(),
+        confirm_cells=study.search.confirmed_cells,
+        confirm_seeds=study.search.fresh_seeds(len(study.seeds)),
+    )
+
+
+def make_plan(design: Design, cells: Cells, turns: ArrayLike, complete: bool) -> Plan:
+    """`turns` is a count of seeds: for each cell, or one for all."""
+    columns: dict[str, list[Any]] = {"cell_id": [each.id for each in cells], "origin": [each.origin for each in cells]}
+    for index, axis in enumerate(cells.study.axes):
+        values = [cell.point[index] for cell in cells]
+        columns[axis.name] = [each if each is None else label(each) for each in values] if axis.as_text else values
+    counts = np.broadcast_to(turns, len(cells)).astype(np.int64)
+    return Plan(design, pa.table(columns), np.array(cells.study.seeds), counts, np.zeros_like(counts), complete)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}

@@ -1,0 +1,68 @@
+"""Further points for a scattered study, in and around the boxes found so far, to sharpen their edges."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.cells import Point
+from sweeps.plan import Plan
+from sweeps.samplers.points import in_fixed_order, is_numeric, ordered, shares_between, values_at
+from sweeps.study.model import Study
+from sweeps.study.ranges import Choices
+from sweeps.study.space import Axis, label
+
+if TYPE_CHECKING:
+    from analysis.boxes import Box
+
+REACH = 0.25  # how far from a box's face a point may lie, as a share of the box's width
+LEAST_REACH = 0.03  # as a share of the axis
+LOWERINGS = (1, 1 / 2, 1 / 4, 1 / 8)  # of the threshold: while no box reaches it, refine the most promising part
+BELOW_ONE = float(np.nextafter(1, 0))
+
+
+def refined_points(study: Study, plan: Plan, stored: pa.Table, wave: int, count: int) -> Iterator[Point]:
+    """None, if nothing has converged or if a box fills the space."""
+    axes, rng = in_fixed_order(study.axes), np.random.default_rng([study.search.seed, wave])
+    found = [box for box in _boxes(axes, plan, stored) if not box.members.all()]
+    sizes = np.sqrt([box.members.sum() for box in found])
+    for place in rng.choice(len(found), count, p=sizes / sizes.sum()) if found else ():
+        values = _point_near(found[place], axes, rng)
+        yield [values[axis.name] for axis in study.axes]
+
+
+def _boxes(axes: list[Axis], plan: Plan, stored: pa.Table) -> "list[Box]":
+    from analysis.regions import boxes_so_far
+    from sweeps.store.frames import cells_frame, runs_frame
+
+    design = replace(plan.design, axes=tuple(_with_ordered_choices(axis).described() for axis in axes))
+    cells, runs = cells_frame(plan), runs_frame(plan, stored)
+    attempts = (replace(design, probability=design.probability * lowering) for lowering in LOWERINGS)
+    return next(filter(None, (boxes_so_far(attempt, cells, runs) for attempt in attempts)), [])
+
+
+def _with_ordered_choices(axis: Axis) -> Axis:
+    """Their order breaks ties between boxes."""
+    return axis._replace(extent=Choices(tuple(ordered(axis.extent)))) if isinstance(axis.extent, Choices) else axis
+
+
+def _point_near(box: "Box", axes: list[Axis], rng: np.random.Generator) -> dict[str, Any]:
+    """Near one of the box's faces or, as often as near each of them, anywhere in it."""
+    spans = {axis.name: shares_between(axis.extent, *box.bounds[axis.name]) for axis in axes if is_numeric(axis.extent)}
+    faces = [(name, end) for name, span in spans.items() for end in span if 0 < end < 1]
+    if (chosen := rng.integers(len(faces) + 1)) < len(faces):
+        name, end = faces[chosen]
+        reach = max(REACH * (spans[name][1] - spans[name][0]), LEAST_REACH)
+        spans[name] = max(end - reach, 0), min(end + reach, 1)
+    values = {}
+    for axis in axes:
+        if axis.name in spans:
+            extent, share = axis.extent, rng.uniform(*spans[axis.name])
+        else:
+            assert isinstance(axis.extent, Choices)
+            allowed = set(map(label, box.categories[axis.name]))
+            extent, share = Choices(tuple(each for each in axis.extent.values if label(each) in allowed)), rng.random()
+        (values[axis.name],) = values_at(extent, [min(share, BELOW_ONE)])
+    return values

@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test kill-test cluster-test lint bench clean
 
 demo: $(INSTALLED)
 	$(BIN)/rlsweep run demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+kill-test: $(INSTALLED)
+	$(BIN)/python -m tests.sweeps.interruptions 50
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,9 +8,16 @@ from rlcore.contracts import RUNNING, Buffer, World
 from rlcore.native.buffers import allocate
 from rlcore.native.calls import call
 from rlcore.native.layout import Records
+from rlcore.primitives import flattened
 
-SEARCH_BYTES = 2 * 2**30
-UNREACHABLE, TOO_LONG, TOO_LARGE = -1, -2, -3
+# These bound memory (under 200 MB) and time. They are counts, so that every machine accepts the same tasks.
+MOST_STATES, MOST_TRIES = 2_000_000, 20_000_000
+USUAL_WORDS = 8  # for states of more integers than this, both limits shrink in proportion
+UNREACHABLE, TOO_LONG, TOO_MANY_STATES, TOO_MANY_TRIES = -1, -2, -3, -4
+
+
+class TooLargeError(ValueError):
+    """The search stopped at its size limit, so the task may well have a solution."""
 
 
 class Frontier(NamedTuple):
@@ -23,28 +30,24 @@ class Search(NamedTuple):
     world: World
     start: Any
     frontier: Frontier
-
-
-def state_limit(state: Any) -> int:
-    """How many states like this one a search may hold."""
-    return SEARCH_BYTES // (numbering.bytes_per_state(state) + 8)
+    tries: int  # how many actions it may try
 
 
 @lru_cache(maxsize=1024)
 def shortest_actions(world: World, start: Any) -> tuple[int, ...]:
     """Raises a ValueError that says why, if there is no way or the search is too large."""
-    limit = state_limit(start)
-    parents = Buffer((limit, 2), "int32", zeroed=False)
-    frontier = allocate(Frontier(numbering.numbering(start, limit), parents, Buffer((2,), "int64")))
-    call(breadth_first, Records([Search(world, start, frontier)]))
+    words = max(USUAL_WORDS, len(flattened(start)))
+    states, tries = MOST_STATES * USUAL_WORDS // words, MOST_TRIES * USUAL_WORDS // words
+    parents = Buffer((states, 2), "int32", zeroed=False)
+    frontier = allocate(Frontier(numbering.numbering(start, states), parents, Buffer((2,), "int64")))
+    call(breadth_first, Records([Search(world, start, frontier, tries)]))
     number, action = frontier.result
+    if number in (TOO_MANY_STATES, TOO_MANY_TRIES):
+        limit = f"{states:,} states" if number == TOO_MANY_STATES else f"{tries:,} actions tried"
+        raise TooLargeError(f"the task is too large for the exact search, which stops at {limit}")
     if number < 0:
-        reasons = {
-            UNREACHABLE: "no sequence of actions reaches the goal",
-            TOO_LONG: f"no sequence of actions reaches the goal within max_steps = {world.max_steps}",
-            TOO_LARGE: f"the exact search for a shortest policy passed its limit of {limit:,} states",
-        }
-        raise ValueError(reasons[number])
+        within = f" within max_steps = {world.max_steps}" if number == TOO_LONG else ""
+        raise ValueError(f"no sequence of actions reaches the goal{within}")
     actions = [int(action)]
     while number:
         number, action = frontier.parents[number]
@@ -54,10 +57,10 @@ def shortest_actions(world: World, start: Any) -> tuple[int, ...]:
 
 def breadth_first(search: Search) -> None:
     result = search.frontier.result
-    result[0], result[1] = explore(search.world, search.start, search.frontier)
+    result[0], result[1] = explore(search.world, search.start, search.frontier, search.tries)
 
 
-def explore(world: World, start: Any, frontier: Frontier) -> tuple[int, int]:
+def explore(world: World, start: Any, frontier: Frontier, tries: int) -> tuple[int, int]:
     seen = frontier.seen
     number, depth, deeper = numbering.enter(seen, start), 0, 0
     while number < numbering.count(seen):  # states are numbered in the order met, so the table is the queue
@@ -66,13 +69,17 @@ def explore(world: World, start: Any, frontier: Frontier) -> tuple[int, int]:
         if depth > world.max_steps:
             return TOO_LONG, 0
         state = numbering.recall(seen, number, start)
-        for action in range(world.available(world.params, state)):
+        actions = world.available(world.params, state)
+        tries -= actions
+        if tries < 0:
+            return TOO_MANY_TRIES, 0
+        for action in range(actions):
             following, _, outcome = world.step(world.params, state, action, 0)
             if outcome == RUNNING:
                 known = numbering.count(seen)
                 entered = numbering.enter(seen, following)
                 if entered == numbering.ABSENT:
-                    return TOO_LARGE, 0
+                    return TOO_MANY_STATES, 0
                 if entered == known:
                     frontier.parents[entered, 0], frontier.parents[entered, 1] = number, action
             elif outcome == world.success:

@@ -4,6 +4,7 @@ Unlike the paper's, the state says which points have been visited: without that 
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Annotated, NamedTuple
 
 from annotated_types import Interval
@@ -16,6 +17,7 @@ from rlcore.jeep.fuel import STRANDED, Ring, Tank, least_fuel, refills, require_
 Side = Annotated[int, Interval(ge=1, le=maps.MOST_POINTS)]
 SIDE = 3
 DIRECTIONS = 4
+LEAST_ROOM = 16  # points; smaller surfaces are padded to it, so that they share their machine code
 POINT_BITS = counters.bits_for(maps.MOST_POINTS)
 
 
@@ -28,12 +30,14 @@ class Params(NamedTuple):
 
 
 class Desert(NamedTuple):
-    points: int  # numbered as in `surface_of(params).points`, so the base is 0
+    points: int  # numbered outwards from the base, which is 0
     tank: int
     degrees: counters.Counters  # by point: how many neighbours it has
     neighbours: counters.Counters  # DIRECTIONS entries for each point
     ground: counters.Counters
     bits: int
+    columns: counters.Counters  # by point, for `places`: from the left edge
+    rows: counters.Counters  # and from the bottom
 
 
 class State(NamedTuple):
@@ -43,26 +47,34 @@ class State(NamedTuple):
     ground: counters.Counters  # by point: 0 until it is visited, and then 1 + the fuel that lies there
 
 
-def surface_of(params: Params) -> maps.Surface:
+def prepare(params: Params) -> Desert:
     if params.map and (params.width, params.height) != (SIDE, SIDE):
         raise ValueError("give either map, or width and height, but not both")
-    return maps.read_map(params.map or maps.rectangle(params.width, params.height))
-
-
-def prepare(params: Params) -> Desert:
-    surface, tank = surface_of(params), params.tank
-    moves = least_fuel(tank, [Ring(len(ring), 0) for ring in surface.rings[1:]])
+    rings, tank = maps.read_map(params.map or maps.rectangle(params.width, params.height)), params.tank
+    moves = least_fuel(tank, [Ring(len(ring), 0) for ring in rings[1:]])
     require_steps(moves + refills(tank, moves), params.max_steps)
-    numbers = {point: number for number, point in enumerate(surface.points)}
+    numbers = {point: number for number, point in enumerate(chain(*rings))}
     roads = [[numbers[to] for to in maps.around(point) if to in numbers] for point in numbers]
+    roads += [[]] * (LEAST_ROOM - len(roads))
     degrees = counters.pack([len(each) for each in roads], POINT_BITS)
     neighbours = counters.pack([to for each in roads for to in _padded(each, DIRECTIONS)], POINT_BITS)
     bits = counters.bits_for(1 + tank * params.max_steps)
-    return Desert(len(numbers), tank, degrees, neighbours, counters.pack(_padded([1], len(numbers)), bits), bits)
+    ground = counters.pack(_padded([1], len(roads)), bits)
+    columns, rows = (counters.pack([at - min(axis) for at in axis], POINT_BITS) for axis in zip(*numbers, strict=True))
+    return Desert(len(numbers), tank, degrees, neighbours, ground, bits, columns, rows)
 
 
 def _padded(counts: Iterable[int], length: int) -> list[int]:
     return [*counts, *[0] * length][:length]
+
+
+def places(desert: Desert) -> list[maps.Point]:
+    """Where each point lies, seen from the base."""
+
+    def offset(axis: counters.Counters, point: int) -> int:
+        return counters.read(axis, POINT_BITS, point) - counters.read(axis, POINT_BITS, 0)
+
+    return [(offset(desert.columns, point), offset(desert.rows, point)) for point in range(desert.points)]
 
 
 def reset(desert: Desert, key: int) -> State:

@@ -1,21 +1,12 @@
 """The surface that the two-dimensional jeep must cover: points (x, y), with the base at (0, 0) and y upwards."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 Point = tuple[int, int]
+Rings = list[list[Point]]  # the points that lie 0, 1, 2, ... moves from the base
 BASE = (0, 0)
 MOST_POINTS = 100
 LEGEND = "S is the base, . a point and # an obstacle"
-
-
-class Surface(NamedTuple):
-    rings: tuple[tuple[Point, ...], ...]  # the points that lie 0, 1, 2, ... moves from the base
-    obstacles: tuple[Point, ...]
-
-    @property
-    def points(self) -> tuple[Point, ...]:
-        return tuple(point for ring in self.rings for point in ring)
 
 
 def around(point: Point) -> tuple[Point, ...]:
@@ -28,9 +19,10 @@ def rectangle(width: int, height: int) -> list[str]:
     return ["." * width] * (height - 1) + ["S" + "." * (width - 1)]
 
 
-def read_map(typed: Sequence[str]) -> Surface:
-    """From rows, the top one first. An entry may hold several lines; spaces and letter case do not count."""
-    rows = [row for entry in typed for line in entry.splitlines() if (row := "".join(line.split()))]
+def read_map(typed: Sequence[str]) -> Rings:
+    """From rows, the top one first. An entry may hold several, parted by / or by line; spaces and case do not count."""
+    lines = "/".join(typed).replace("/", "\n").splitlines()
+    rows = [row for line in lines if (row := "".join(line.split()))]
     marks = {(row, column): mark for row, text in enumerate(rows, 1) for column, mark in enumerate(text, 1)}
     for (row, column), mark in marks.items():
         if mark not in "Ss.#":
@@ -46,17 +38,17 @@ def read_map(typed: Sequence[str]) -> Surface:
     points = {point for point, place in places.items() if marks[place] != "#"}
     if not 2 <= len(points) <= MOST_POINTS:
         raise ValueError(f"the surface must have 2 to {MOST_POINTS} points, the base included, but has {len(points):,}")
-    surface = Surface(_rings(points), tuple(point for point in places if point not in points))
-    if cut_off := points - set(surface.points):
+    rings = _rings(points)
+    if cut_off := points.difference(*rings):
         row, column = min(places[point] for point in cut_off)
         raise ValueError(f"map has an unreachable point in row {row}, column {column}: obstacles cut it off")
-    return surface
+    return rings
 
 
-def _rings(points: set[Point]) -> tuple[tuple[Point, ...], ...]:
+def _rings(points: set[Point]) -> Rings:
     rings, ring = [], {BASE}
     while ring:
-        rings.append(tuple(sorted(ring)))
+        rings.append(sorted(ring))
         points = points - ring
         ring = {neighbour for point in ring for neighbour in around(point)} & points
-    return tuple(rings)
+    return rings

@@ -21,7 +21,7 @@ def plain(desert, state):
 
 @given(st.data(), st.integers(2, 7), st.integers(1, 5))
 def test_the_actions_and_their_results_are_the_papers(data, distance, tank):
-    world = make_task(jeep.jeep, jeep.Params(distance, tank)).world
+    world = make_task(jeep.jeep, jeep.Params(distance, tank, depots=(1,) * (distance - 1))).world
     depots = (0, *data.draw(st.lists(st.integers(0, 900), min_size=distance - 1, max_size=distance - 1)), 0)
     place = data.draw(st.integers(0, distance - 1)), data.draw(st.integers(0, tank))
     state = jeep.State(*place, counters.pack(depots, world.params.bits))

@@ -1,5 +1,6 @@
 """`sweeps.run` and `sweeps.load`, which the command line uses too."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import cache
@@ -12,6 +13,7 @@ from sweeps.code.cache import use_disk_cache
 from sweeps.driver import Sweep, plans
 from sweeps.errors import InputError
 from sweeps.execution.backends import NAMES, Backend, open_backend
+from sweeps.journal.keeper import keeping
 from sweeps.progress import Progress, for_stderr, say_on_stderr
 from sweeps.samplers.rounds import rounds
 from sweeps.store.folder import Folder
@@ -37,12 +39,14 @@ def run(
     figures: bool = True,
     quiet: bool = False,
     command: str = "",
+    storage: str | None = None,
 ) -> "Results":
     """Runs what `out` lacks of the study, writes the report, and returns the results.
 
     `study` is a TOML file, the name of a bundled study, or a dict with the same tables. `out` defaults to
     results/NAME. `overrides` are as for `--set`: {"seeds": 100, "agent.alpha": 0.1}. `command` is what the report
-    gives as the way to run it again. Bad input raises an InputError; a run that fails becomes an `error` row.
+    gives as the way to run it again. `storage` is the URL of a database that gets a copy of the Optuna study; it
+    defaults to $RLSWEEP_STORAGE. Bad input raises an InputError; a run that fails becomes an `error` row.
     """
     backend_name = recognise("backend", backend, NAMES)
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
@@ -52,17 +56,22 @@ def run(
     use_disk_cache(progress.say)
     sampler = rounds(cells := Cells(checked), command)
     first = next(sampler)  # checks the cells, before the folder is touched
-    with open_for_writing(folder_for(checked, out), progress.say) as writer:
+    with (
+        open_for_writing(folder_for(checked, out), progress.say) as writer,
+        keeping(writer, storage or os.environ.get("RLSWEEP_STORAGE")) as journal,
+    ):
         with ExitStack() as stack, closing(progress):
 
             @cache
             def backend_when_needed() -> Backend:
                 return stack.enter_context(open_backend(backend_name, workers, checked.resources, progress.say))
 
-            plan = Sweep(cells, writer, progress, backend_when_needed).run(plans(first, sampler, writer), retry_failed)
+            sweep = Sweep(cells, writer, progress, backend_when_needed, journal)
+            plan = sweep.run(plans(first, sampler, writer), retry_failed)
         from sweeps.results import analyse
 
         results = analyse(writer, plan)
+        journal.finish(plan, results.cells)
         results.write_report(figures)
     return results
 

@@ -11,6 +11,7 @@ from sweeps.errors import InputError
 from sweeps.execution.backends import Backend
 from sweeps.execution.backlog import Backlog
 from sweeps.execution.scheduler import work_through
+from sweeps.journal.keeper import Keeper
 from sweeps.plan import MISSING, Ints, Plan, has_status
 from sweeps.progress import Progress, counted
 from sweeps.provenance import changes, provenance
@@ -47,9 +48,11 @@ def compile_for(cells: Cells, backlog: Backlog) -> None:
 
 
 class Sweep:
-    def __init__(self, cells: Cells, writer: Writer, progress: Progress, backend: Callable[[], Backend]) -> None:
+    def __init__(
+        self, cells: Cells, writer: Writer, progress: Progress, backend: Callable[[], Backend], journal: Keeper
+    ) -> None:
         self.cells, self.writer, self.progress, self.backend = cells, writer, progress, backend
-        self.provenance = provenance(cells.study)
+        self.journal, self.provenance = journal, provenance(cells.study)
         self.done = self.errors = 0
         self.announced = False
 
@@ -68,7 +71,7 @@ class Sweep:
                 compile_for(self.cells, backlog)
                 backend = self.backend()
                 self.writer.write_plan(plan, self.provenance)
-                if not self._fill(backlog, backend, has_results):
+                if not self._fill(plan, backlog, backend, has_results):
                     self.progress.say(f"Stopped early: the first {self.done} runs all ended in errors.")
                     return plan
         self._announce(plan, 0)
@@ -83,7 +86,7 @@ class Sweep:
             for line in outlook(plan, missing):
                 self.progress.say(line)
 
-    def _fill(self, backlog: Backlog, backend: Backend, has_results: bool) -> bool:
+    def _fill(self, plan: Plan, backlog: Backlog, backend: Backend, has_results: bool) -> bool:
         """False if the study is hopeless."""
         total = self.done + len(backlog)
         try:
@@ -93,6 +96,7 @@ class Sweep:
                     self.done += len(table)
                     self.errors += len(table) - table["error"].null_count
                 self.writer.flush_if_due()
+                self.journal.update_if_due(plan)
                 self.progress.show(self.done, total, self.errors, backend.describe())
                 if not has_results and HOPELESS_AFTER <= self.errors == self.done < total:
                     return False
@@ -107,5 +111,5 @@ def outlook(plan: Plan, missing: int) -> Iterator[str]:
     design, total = plan.design, int(plan.turns.sum() + plan.confirmations.sum())
     size = f"{counted(len(plan.cells), 'cell')}, {counted(total, 'run')}{'' if plan.complete else ' so far'}"
     yield f"{design.name}: {size}: {total - missing:,} stored, {missing:,} new."
-    if design.seeds < (needed := seeds_needed(design)):
+    if not design.guided and design.seeds < (needed := seeds_needed(design)):
         yield f"With {counted(design.seeds, 'seed')}, no cell can be marked inside the region; {needed} would do."

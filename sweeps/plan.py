@@ -50,7 +50,8 @@ class Plan:
         seed = np.where(confirming, self.seeds.max() + 1 + turn, self.seeds.take(turn, mode="clip"))
         if not self.design.paired:
             # Scattered points have few seeds each. Were these shared, every conclusion would hang on those few.
-            seed = (cell + seed) * (cell + seed + 1) // 2 + seed  # Cantor's pairing: distinct, and small
+            # Cantor's pairing keeps them distinct and small; NumPy's and others' seeding takes only 32 bits.
+            seed = ((cell + seed) * (cell + seed + 1) // 2 + seed) % 2**32
         return Runs(cell, turn, seed, confirming)
 
     def match(self, stored: pa.Table, runs: Runs | None = None) -> Ints:

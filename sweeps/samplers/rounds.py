@@ -1,4 +1,4 @@
-"""Chooses a study's sampler."""
+"""Chooses a study's sampler. Each imports what it needs, so that a plain grid starts at once."""
 
 from sweeps.cells import Cells
 from sweeps.samplers.planning import Rounds, make_design, make_plan
@@ -7,6 +7,11 @@ from sweeps.samplers.points import planned_points
 
 def rounds(cells: Cells, command: str) -> Rounds:
     study = cells.study
+    if study.search.sampler == "tpe":
+        from sweeps.samplers.guided import guided_rounds
+
+        yield from guided_rounds(make_design(study, study.search.points, command), cells)
+        return
     for point in planned_points(study):
         cells.add(point)
     design = make_design(study, len(cells) + study.search.refined_points, command)

@@ -1,0 +1,79 @@
+"""What a study's cells are as Optuna trials."""
+
+import json
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis import verdicts
+from analysis.arrays import Flags
+from analysis.design import Axis, Design
+from analysis.evidence import has
+from sweeps.plan import Plan
+
+ATTRIBUTES = (
+    *("cell_id", "origin", "phase", "partial", "runs", "converged", "diverged", "errors"),
+    *("probability", "probability_low", "probability_high", "verdict"),
+)
+MOST_CHOICES = 32  # every trial repeats them
+
+
+class State(IntEnum):
+    RUNNING, COMPLETE, PRUNED, FAIL = range(4)
+
+
+def trials(plan: Plan, cells: pd.DataFrame, sweeping: bool) -> pd.DataFrame:
+    """A row for each cell that has runs, indexed by its place in the plan. `cells` is the report's table.
+
+    A cell that awaits more runs is running only while a sweep is; otherwise it counts with what it has.
+    """
+    places = pd.Index(cells["cell_id"]).get_indexer(pd.Index(plan.cells["cell_id"].to_pandas()))
+    cells = cells.take(places).reset_index(drop=True)
+    partial, value = ~_settled(plan, cells), cells["objective"].to_numpy(float)
+    pruned = plan.design.guided & ~partial & (plan.turns < plan.design.seeds) & has(cells, "phase", "search")
+    cases = [partial & sweeping, ~np.isfinite(value), pruned]
+    state = np.select(cases, [State.RUNNING, State.FAIL, State.PRUNED], State.COMPLETE)
+    rows = cells.assign(partial=partial)[list(ATTRIBUTES)].assign(state=state, value=value)[cells["runs"] > 0]
+    # Less the last bits, which depend on the order in which cells are summed.
+    coarse = rows.astype(dict.fromkeys(("value", "probability_low", "probability_high"), np.float32))
+    return rows.assign(digest=pd.util.hash_pandas_object(coarse, index=False, categorize=False).to_numpy() >> 11)
+
+
+def _settled(plan: Plan, cells: pd.DataFrame) -> Flags:
+    """Which cells will get no more runs, as far as can be told."""
+    design, runs = plan.design, cells["runs"].to_numpy()
+    caught_up = runs == np.where(has(cells, "phase", "confirm"), plan.confirmations, plan.turns)
+    if design.adaptive and not plan.complete:
+        return np.asarray(caught_up & ~verdicts.worth_more(design, cells["converged"], cells["errors"], runs))
+    overtaken = plan.turns < np.maximum.accumulate(plan.turns[::-1])[::-1]  # so a guided search has pruned it
+    return np.asarray(caught_up & (plan.complete | overtaken | (plan.turns == design.seeds)))
+
+
+def study_attributes(design: Design) -> dict[str, Any]:
+    about = {"sampler": design.sampler, "threshold": design.probability, "confidence": design.confidence}
+    if design.guided:
+        about["caution"] = 'The search selects for luck. Only trials whose phase is "confirm" show true performance.'
+    return about
+
+
+def distribution(axis: Axis) -> str:
+    """The axis's full range, as Optuna's JSON."""
+    if is_choice(axis):
+        return _json({"name": "CategoricalDistribution", "attributes": {"choices": axis.values}})
+    low, high = (axis.low, axis.high) if axis.values is None else (axis.values[0], axis.values[-1])
+    name = "IntDistribution" if isinstance(low, int) else "FloatDistribution"
+    return _json({"name": name, "attributes": {"low": low, "high": high, "log": axis.log}})
+
+
+def is_choice(axis: Axis) -> bool:
+    """The dashboard's contour drops the number 0, but not the choice 0. It sorts choices as text."""
+    values = axis.values or ()
+    if axis.categorical or len(values) > MOST_CHOICES:
+        return axis.categorical
+    return 0 in values and sorted(values, key=str) == list(values)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -149,4 +149,4 @@ def _surface_key(obstacles: bool) -> list[Line2D | Patch]:
 
 
 def _entitle(figure: Figure, title: str) -> None:
-    figure.suptitle(textwrap.fill(title, int(12 * figure.get_figwidth())), size=10)
+    figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())), size=10)

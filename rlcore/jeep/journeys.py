@@ -79,4 +79,4 @@ def along_line(here: Place, to: Place) -> Amount:
         raise ValueError("on a line, a place is one number")
     if to < 0:
         raise ValueError("that lies behind the base")
-    return abs(to - here)
+    return max(to - here, here - to)

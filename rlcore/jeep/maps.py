@@ -22,7 +22,7 @@ def rectangle(width: int, height: int) -> list[str]:
 def read_map(typed: Sequence[str]) -> Rings:
     """From rows, the top one first. An entry may hold several, parted by / or by line; spaces and case do not count."""
     lines = "/".join(typed).replace("/", "\n").splitlines()
-    rows = [row for line in lines if (row := "".join(line.split()))]
+    rows = [text for line in lines if (text := "".join(line.split()))]
     marks = {(row, column): mark for row, text in enumerate(rows, 1) for column, mark in enumerate(text, 1)}
     for (row, column), mark in marks.items():
         if mark not in "Ss.#":

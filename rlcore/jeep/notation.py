@@ -6,8 +6,8 @@ On a surface a move is M(x,y). In the continuous problem the numbers are fractio
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from rlcore.jeep.maps import Point
 
@@ -29,11 +29,13 @@ _PLAINER = (
 _SMALL_DIGITS = re.compile(r"[\u00bc-\u00be\u2150-\u215e]|[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
 
 
-class Move(NamedTuple):
+@dataclass(frozen=True)
+class Move:
     to: Place
 
 
-class Take(NamedTuple):
+@dataclass(frozen=True)
+class Take:
     amount: Amount  # negative to leave fuel
 
 
@@ -55,7 +57,7 @@ def read(typed: str) -> list[Action]:
         raise ValueError(f"a policy starts with M or T, as in M1 T-1 M0, but this starts with {stray[:30]!r}")
     if not pieces:
         raise ValueError("the policy is empty; write it as in M1 T-1 M0")
-    policy = []
+    policy: list[Action] = []
     for letter, rest in zip(pieces[::2], pieces[1::2], strict=True):
         text = rest.lstrip().rstrip(" ,;.")
         if (action := _action(letter.upper(), text)) is None:

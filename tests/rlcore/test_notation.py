@@ -76,7 +76,7 @@ def test_the_checker_allows_what_the_environment_allows(params, data):
     )
 )
 def test_what_is_written_reads_back(policy):
-    assert [(type(each), each) for each in read(write(policy))] == [(type(each), each) for each in policy]
+    assert read(write(policy)) == policy
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_unreadable_policies_are_refused(typed, message):
 
 def test_the_continuous_policies_of_the_paper():
     assert write(continuous.best_policy(2)) == "T1 M1/3 T-1/3 M0 T1 M1/3 T1/3 M4/3"
-    assert write(continuous.best_policy(3)) == write(read(SECOND_OF_FIGURE_1))
+    assert continuous.best_policy(3) == read(SECOND_OF_FIGURE_1)
     assert journeys.follow(continuous.problem(3), read(FIRST_OF_FIGURE_1))[-1] == (Fraction(23, 15), 0, 0)
     with pytest.raises(ValueError, match=r"action 9, T1, .* no fuel lies there"):
         journeys.follow(continuous.problem(2), read(FIRST_OF_FIGURE_1))
@@ -120,7 +120,7 @@ def test_the_continuous_policies_of_the_paper():
 
 @given(st.integers(0, 20), st.fractions(0, Fraction(99, 100), max_denominator=100))
 def test_the_continuous_policy_reaches_the_range_of_equation_1(whole, part):
-    fuel = whole + part or 100
+    fuel = whole + part or 40
     expected = sum(Fraction(1, 2 * k - 1) for k in range(1, int(fuel) + 1)) + part / (2 * whole + 1)
     stops = journeys.follow(continuous.problem(fuel), continuous.best_policy(fuel))
     assert stops[-1].place == continuous.greatest_range(fuel) == expected

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sweeps.errors import about
+from sweeps.errors import InputError, about
 from sweeps.study.fields import plain, spelled
-from sweeps.study.parts import NAMING_KEYS
+from sweeps.study.model import Region
+from sweeps.study.parts import NAMING_KEYS, parameter_names
+from sweeps.study.search import Search
 from sweeps.study.space import SWEPT_ROLES, Parts, chosen_role, locate_parameter
 
 SCALARS = ("seeds", "episodes", "timeout")
@@ -47,6 +49,7 @@ def apply_to_parameters(document: dict[str, Any], parts: Parts, overrides: Mappi
         in_space = plain(head) == "space"
         name = rest if in_space else typed
         with about(f"--set {typed}"):
+            _refuse_bare_key(name, parts)
             role, key = locate_parameter(name, parts)
         kind = next(part.field(key).kind for part in parts[role] if part.knows(key))
         swept = [each for each in document["space"] if spelled(each, (key, f"{role}.{key}"))]
@@ -59,3 +62,12 @@ def apply_to_parameters(document: dict[str, Any], parts: Parts, overrides: Mappi
         else:
             _drop(document["space"], *swept)
             document[role][key] = value
+
+
+def _refuse_bare_key(name: str, parts: Parts) -> None:
+    if any(part.knows(name) for role in SWEPT_ROLES for part in parts.get(role, ())):
+        return
+    of_rule = ["rule", "stop", *parameter_names(parts.get("convergence", ()))]
+    for table, keys in {"convergence": of_rule, "search": Search._fields, "region": Region._fields}.items():
+        if key := spelled(name, keys):
+            raise InputError(f"is not a parameter of the environment or the agent; did you mean {table}.{key}?")

@@ -202,6 +202,11 @@ def test_a_bad_override_is_named(edited, override):
         load_study(edited(), dict([document.parse_override(override)]))
 
 
+def test_an_override_without_its_table_is_told_the_table(edited):
+    with pytest.raises(InputError, match=r"did you mean convergence\.rule"):
+        load_study(edited(), {"rule": "plateau"})
+
+
 def test_a_dict_may_hold_numpy_values_and_is_left_as_it_was(edited):
     study = tomllib.loads(CLEAN) | {"seeds": range(3), "episodes": np.int64(20000)}
     study["space"] |= {"epsilon": np.array([0, 0.1]), "lambda": (np.float32(1),)}

@@ -12,7 +12,7 @@ from analysis.arrays import Floats
 from analysis.figures.canvas import BLUE, VERMILION, panels
 from analysis.text import count
 
-STEPS_APART = 8  # so that trucks at the paper's speed do not overlap
+STEPS_APART = 10  # so that trucks at the paper's speed do not overlap
 MOST_TRUCKS = 40
 MARGIN = 8.0
 
@@ -29,7 +29,7 @@ def trajectories(drives: Sequence[Drive], goal_radius: float) -> Figure:
     figure, grid = panels(len(drives), 2, 3.8, 3.6 * min(height / width, 1) + 0.45)
     for panel, (joints, ending) in zip(grid, drives, strict=True):
         steps = len(joints) - 1
-        moments = np.linspace(0, steps, min(2 + steps // STEPS_APART, MOST_TRUCKS)).round().astype(int)
+        moments = np.linspace(0, steps, np.clip(1 + steps // STEPS_APART, 2, MOST_TRUCKS)).round().astype(int)
         (path,) = panel.plot(*joints[:, 0].T, color="0.6", linewidth=0.7)
         trailers = panel.add_collection(LineCollection(list(joints[moments, :2]), colors=BLUE, linewidths=2.4))
         cabs = panel.add_collection(LineCollection(list(joints[moments, 1:]), colors=VERMILION, linewidths=2.4))

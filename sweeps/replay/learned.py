@@ -34,6 +34,14 @@ def _state_values(setup: Setup, memory: Any) -> Arrays:
     return {"states": memory.states.states[:count], "values": memory.values[td_value.STATES :][:count]}
 
 
+def _action_weights(setup: Setup, memory: Any) -> Arrays:
+    count, actions = numbering.count(memory.features), setup.setting.world.actions
+    return {
+        "features": memory.features.states[:count],
+        "weights": memory.weights[: count * actions].reshape(-1, actions),
+    }
+
+
 def _buffers(setup: Setup, memory: Any) -> Arrays:
     return dict(_named((), setup.request[0], memory))
 
@@ -47,4 +55,9 @@ def _named(path: tuple[str, ...], request: Any, memory: Any) -> Iterator[tuple[s
         yield ".".join(path) or "memory", memory
 
 
-EXPORTS: dict[str, Callable[[Setup, Any], Arrays]] = {"neural-td": _network, "td-value": _state_values}
+EXPORTS: dict[str, Callable[[Setup, Any], Arrays]] = {
+    "neural-td": _network,
+    "td-value": _state_values,
+    "sarsa": _action_weights,
+    "q-learning": _action_weights,
+}

@@ -45,6 +45,9 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
     world, experiment = setup.setting.world, program.experiment()
     task = Task(experiment.env, world, setup.state, len(world.observe(world.params, setup.state)), 0)
 
+    say_on_stderr(
+        f"Retraining {count(row['episodes'], 'episode')}, which took the sweep {number(row['seconds'], 2)} s."
+    )
     results = retrain(stored, setup)
     arrays = {name: array.copy() for name, array in learned.arrays(program.agent.name, setup, results.memory).items()}
     curve = _curve(task, results)

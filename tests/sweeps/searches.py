@@ -1,0 +1,71 @@
+"""Studies whose truth is known: a cheap training function, and the real samplers without workers or files."""
+
+import numpy as np
+import pyarrow as pa
+import tomli_w
+
+from analysis import tables
+from sweeps.cells import Cells
+from sweeps.samplers.rounds import rounds
+from sweeps.store import shards
+from sweeps.store.frames import cells_frame, runs_frame
+from sweeps.study.resolve import load_study
+
+#: Converges with a chance of 0.98 where x < 0.5, else 0.1. Files in the working folder make some runs wait or crash.
+TRAINER = """
+import random, time
+from pathlib import Path
+
+def train(params, seed):
+    here, x = Path(__file__).parent, params["x"]
+    while (gate := here / "gate").exists() and seed >= 2 and x > 0.15:
+        time.sleep(0.02)
+    if (here / "broken").exists() and seed % 3 == 0:
+        raise RuntimeError("broken")
+    luck = random.Random(f"{sorted(params.items())} {seed}")
+    converged = luck.random() < (0.98 if x < 0.5 else 0.1)
+    return {"converged": converged, "score": luck.gauss(-x, 0.1)}
+"""
+UNIT = {"from": 0.0, "to": 1.0}
+GRID = {"seeds": 6, "space": {"x": [0, 0.1, 0.4, 0.9], "y": [1, 2]}}
+ADAPTIVE = GRID | {"seeds": 64, "search": {"adaptive": True}}
+REFINED = {"seeds": 40, "space": {"x": UNIT, "y": UNIT}, "search": {"sampler": "sobol", "points": 32, "adaptive": True}}
+GUIDED = {"seeds": 6, "space": {"x": UNIT, "y": UNIT}, "search": {"sampler": "tpe", "points": 24, "batch": 8}}
+
+
+def study_file(folder, study):
+    (folder / "trainer.py").write_text(TRAINER)
+    (path := folder / "study.toml").write_text(tomli_w.dumps(study | {"trainer": {"function": "trainer.py:train"}}))
+    return path
+
+
+def unused(params, seed):
+    raise AssertionError("a simulation trains nothing")
+
+
+def checked(study):
+    return load_study(study | {"trainer": {"function": "tests.sweeps.searches:unused"}})
+
+
+def simulate(study, outcomes):
+    """The last plan and its runs. `outcomes` maps a frame of new runs' settings to columns of a shard."""
+    sampler = rounds(Cells(checked(study)), "")
+    plan, earlier, stored = next(sampler), None, shards.SCHEMA.empty_table()
+    while True:
+        runs = plan.runs_since(earlier)
+        settings = plan.cells.take(runs.cell)
+        columns = {"cell_id": settings["cell_id"], "seed": runs.seed, **outcomes(settings.to_pandas())}
+        stored = shards.joined([stored, pa.table(columns)]) if len(settings) else stored
+        if plan.complete:
+            return plan, runs_frame(plan, stored)
+        earlier, plan = plan, sampler.send(stored)
+
+
+def report(study, outcomes):
+    plan, runs = simulate(study, outcomes)
+    return tables.build(plan.design, cells_frame(plan), runs)
+
+
+def converging(rng, chance):
+    """Outcomes for `simulate`, given each run's chance as a function of its settings."""
+    return lambda runs: {"status": np.where(rng.random(len(runs)) < chance(runs), "converged", "exhausted")}

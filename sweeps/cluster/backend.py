@@ -3,6 +3,8 @@
 import math
 import os
 import pickle
+import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -67,16 +69,17 @@ class RayBackend:
         self._failure: Exception | None = None
         self._news: SimpleQueue[str] = SimpleQueue()
 
+        self._folder = f"/tmp/rlsweep-{secrets.token_hex(6)}"  # short, since it holds Unix sockets
         self._sending = Lock()
         self._relay, self._socket = _start_relay()
         self._line = Connection(os.dup(self._socket.fileno()))
-        self._send(Opening(self._address, self._shape, size, _callers_runtime_env()))
+        self._send(Opening(self._address, self._folder, self._shape, size, _callers_runtime_env()))
         self._listener = Thread(target=self._listen, daemon=True)
         self._listener.start()
 
     def slots(self, wanted: int) -> int:
-        while not self._news.empty():
-            self._say(self._news.get())
+        for line in dict.fromkeys(self._news.get() for _ in range(self._news.qsize())):  # a node's workers go together
+            self._say(line)
         if self._failure:
             raise self._failure
         if not self._address or self._nodes is None:
@@ -100,6 +103,7 @@ class RayBackend:
         self._line.close()
         self._socket.close()
         self._relay.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)  # in case Ray has aborted the relay
         if self._address and self._runs:
             shares = (f"{self._name(node)} did {counted(runs, 'run')}" for node, runs in self._runs.most_common())
             with suppress(OSError):  # the terminal may be what was lost
@@ -153,7 +157,7 @@ class RayBackend:
             return
         if flight.losses == SUSPECT_AFTER:
             flight.batch = flight.batch.part(0, 1)
-        self._news.put(f"A worker was lost; starting its {counted(len(flight.batch), 'run')} again.")
+        self._news.put("A worker was lost; its runs start again.")
         self._launch(flight)
 
     def _count(self, nodes: dict[str, Node]) -> None:

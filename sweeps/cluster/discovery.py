@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from sweeps.errors import InputError
 
 CONNECT_SECONDS = 5
+HTTP2_GREETING, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"  # how a gRPC client and server begin
 
 
 def find_cluster(say: Callable[[str], None]) -> str | None:
@@ -51,12 +52,16 @@ def _recorded_address() -> str | None:
 
 
 def _fault(address: str) -> str | None:
-    """Why nothing can be reached there. Ray would keep trying for minutes."""
+    """Why no Ray can be reached there. Ray would keep trying for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port):
             return "it should be HOST:PORT"
-        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+        with socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS) as connection:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):  # the port may be Redis's by now
+                connection.sendall(HTTP2_GREETING)
+                if connection.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
+                    return "another program has that port"
     except (OSError, ValueError) as error:
         return str(error)
     return None

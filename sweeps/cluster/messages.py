@@ -7,6 +7,7 @@ class Opening(NamedTuple):
     """The driver's first message."""
 
     address: str | None  # None starts a private Ray
+    folder: str  # for the relay to make and work in
     shape: dict[str, float]  # the CPU and GPU that one task takes
     size: dict[str, int]  # those of a private Ray
     runtime_env: dict[str, object]  # the calling program's, if it uses Ray itself

@@ -5,11 +5,11 @@ head is gone. Here, none of that reaches the calling program or the results that
 that is killed still has someone to clear up after it.
 """
 
+import logging
 import os
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -31,7 +31,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
-    "RAY_NUM_REDIS_GET_RETRIES": "4",  # attempts to reach the head, of several seconds each
+    "RAY_NUM_REDIS_GET_RETRIES": "2",  # attempts to reach the head, of up to 40 seconds each
 }
 
 
@@ -41,6 +41,9 @@ def run_batch(context: bytes, batch: bytes) -> tuple[str, bytes | str]:
 
     node = ray.get_runtime_context().get_node_id()
     try:
+        from sweeps.cluster.jobs import import_libraries_first
+
+        import_libraries_first()
         from sweeps.cluster.task import run
 
         return node, run(context, batch)
@@ -55,7 +58,8 @@ class Relay:
         self._orders: SimpleQueue[Order | Demand] = SimpleQueue()
         self._reports: SimpleQueue[Report] = SimpleQueue()
         self._farewell: Callable[[], None] = lambda: None
-        self._folder = Path(tempfile.mkdtemp(prefix="rlsweep-", dir="/tmp"))  # short: it holds Unix sockets
+        self._folder = Path(self._opening.folder)
+        self._folder.mkdir(0o700)
 
     def serve(self) -> NoReturn:
         try:
@@ -97,13 +101,13 @@ class Relay:
             reference.future().add_done_callback(partial(self._land, order.number))
 
     def _connect(self) -> Any:
-        address, _, size, runtime_env = self._opening
+        address, _, _, size, runtime_env = self._opening
         os.chdir(self._folder)  # Ray puts the current folder first on its workers' import path
         arguments = {"address": address, "runtime_env": runtime_env} if address else private.prepare(self._folder, size)
         os.environ.update(ENVIRONMENT)
         import ray
 
-        ray.init(**arguments, logging_level="ERROR")
+        ray.init(**arguments, logging_level=logging.ERROR)
         return ray
 
     def _take_censuses(self, ray: Any) -> None:

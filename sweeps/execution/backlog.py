@@ -26,6 +26,8 @@ class Queue:
     waiting: deque[Ints]  # places in the plan's runs
     offer: int
     slow: bool = False  # a full set of lanes outlasts a batch's seconds by far
+    share: int = 0  # the size of a slow batch
+    shared_among: int = 0  # the slots for which that was worked out
 
 
 class Offer(NamedTuple):
@@ -57,14 +59,12 @@ class Backlog:
 
     @property
     def useful_slots(self) -> int:
-        """How many workers the waiting runs would fill."""
-        return -(-self._count // max((queue.kind.lanes for queue in self._queues), default=1))
+        """How many workers the waiting runs would keep busy for a batch's time."""
+        return -(-self._count // max((queue.offer for queue in self._queues), default=1))
 
     def next_offer(self, slots: int, idle: int) -> Offer:
         queue = self._queues[0]
-        # Half-filled lanes waste time, and so does a worker that waits for another's long runs: the second is worse.
-        least = min(queue.kind.lanes, -(-self._count // (slots if queue.slow else idle)))
-        size = min(queue.offer, max(least, self._count // (2 * slots)))
+        size = self._even_share(queue, slots) if queue.slow else self._shrinking_share(queue, slots, idle)
         parts = []
         while size and queue.waiting:
             places = queue.waiting.popleft()
@@ -82,6 +82,18 @@ class Backlog:
         settings, timeout = [cell.settings for cell in cells], self._cells.study.timeout
         batch = Batch(queue.kind.program, settings, choices, self._runs.seed[places], self._seconds, timeout)
         return Offer(batch, [cell.id for cell in cells], places, queue)
+
+    def _shrinking_share(self, queue: Queue, slots: int, idle: int) -> int:
+        # Half-filled lanes waste time, and so does a worker that waits for another's long runs: the second is worse.
+        least = min(queue.kind.lanes, -(-self._count // idle))
+        return min(queue.offer, max(least, self._count // (2 * slots)))
+
+    def _even_share(self, queue: Queue, slots: int) -> int:
+        """The fewest rounds, all equally full. Worked out once: dividing what is left would add ever emptier rounds."""
+        if queue.shared_among != slots:
+            rounds = -(-self._count // (slots * queue.kind.lanes))
+            queue.shared_among, queue.share = slots, -(-self._count // (slots * rounds))
+        return queue.share
 
     def settle(self, offer: Offer, done: int, seconds: float) -> None:
         """Takes back the runs that were not started, and sizes the next offer."""

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 # Waits for its input to close, and then ends the group. A thread in the worker could not: it needs the interpreter's
 # lock, which a hung run may hold. It is nobody's child, since Ray ends a worker's children but not theirs.
-GUARD = "exec 3<&0; (read _ <&3; kill -s KILL 0) &"
+# One of those children is the process that would have freed loky's semaphores, so the guard does that too.
+GUARD = "exec 3<&0; (read _ <&3; rm -f /dev/shm/sem.loky-$PPID-*; kill -s KILL 0) &"
 
 
 class Family:
@@ -21,6 +22,8 @@ class Family:
 
     def end(self) -> None:
         assert self._guard.stdin
+        if self._guard.stdin.closed:  # the id may be another group's by now
+            return
         with suppress(ProcessLookupError, PermissionError):  # the second is macOS's word for a group of zombies
             os.killpg(self.id, signal.SIGKILL)
         self._guard.stdin.close()

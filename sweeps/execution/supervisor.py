@@ -1,9 +1,13 @@
 """Runs batches in a child process, so that a crash or a hang costs one run and not the sweep. Both backends use it."""
 
+import math
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import wait
+from io import TextIOWrapper
 from threading import RLock
 from typing import Any
 
@@ -16,6 +20,7 @@ from sweeps.execution.batches import Batch, Outcomes, Program, failure
 PIECES = 16  # into which a failed batch is cut, to find the run at fault
 THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON")
 FROM_OUTSIDE = re.compile("the worker process died: SIG(KILL|TERM|HUP|INT)")
+WATCH_SECONDS = 1.0
 
 
 class Supervisor:
@@ -83,9 +88,16 @@ class Supervisor:
         with self._lock:
             if self._closed:
                 raise RuntimeError("the supervisor is closed")
-            self._child = self._child or self._start_child()
-            future = self._child[0].submit(function, batch)
-        return future.result(timeout)
+            executor, group = self._child = self._child or self._start_child()
+            future = executor.submit(function, batch)
+        deadline = time.monotonic() + (timeout or math.inf)
+        while not wait([future], min(WATCH_SECONDS, deadline - time.monotonic())).done:
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+            # loky learns of a death when a pipe closes, and a process that the run has started may hold it open.
+            if any(process.exitcode is not None for process in list(executor._processes.values())):
+                group.end()
+        return future.result()
 
     def _start_child(self) -> tuple[Any, family.Family]:
         group = family.Family()
@@ -105,4 +117,6 @@ def _start(supervisor: int, group: int, removed: set[str]) -> None:
     family.join(group)
     for name in removed:
         os.environ.pop(name, None)
+    if isinstance(sys.stdout, TextIOWrapper):  # the child ends by a kill, which would lose what a run has printed
+        sys.stdout.reconfigure(line_buffering=True)
     worker.start(supervisor)

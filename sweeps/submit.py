@@ -1,0 +1,43 @@
+"""`rlsweep run` on the head of a running Ray cluster, and never on one machine in its place.
+
+    ray submit cluster.yaml sweeps/submit.py -- STUDY [OPTIONS]
+    ray job submit --working-dir FOLDER -- python -m sweeps.submit STUDY [OPTIONS]
+
+The options are those of `rlsweep run`. Results stay on the head, by default in ~/results/NAME.
+"""
+
+import sys
+
+if __name__ == "__main__" and __spec__ is None and not sys.flags.safe_path:
+    del sys.path[0]  # `ray submit` copies this file among the user's own, and none of those must stand in for a library
+
+import argparse
+import os
+from pathlib import Path
+
+from sweeps.cluster.jobs import import_libraries_first, lasting
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("study")
+    parser.add_argument("--out", type=Path)
+    parser.add_argument("--backend", choices=["ray"])
+    for valued in ("--set", "--workers"):  # passed on below; named so that a value is not taken for the study
+        parser.add_argument(valued, help=argparse.SUPPRESS)
+    given, _ = parser.parse_known_args()
+    if os.environ.get("RAY_ADDRESS", "local") in ("", "local"):
+        os.environ["RAY_ADDRESS"] = "auto"
+    import_libraries_first()
+    from sweeps import cli
+
+    out = lasting((given.out or Path("results", Path(given.study).stem)).expanduser()).absolute()
+    print(f"Results go to {out} on {os.uname().nodename}.", file=sys.stderr)
+    sys.argv = ["rlsweep", "run", *sys.argv[1:], "--backend", "ray", "--out", str(out)]
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

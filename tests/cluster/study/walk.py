@@ -1,0 +1,14 @@
+"""A user's trainer. It notes each start in its machine's home, and is slow for as long as that holds a file `slow`."""
+
+import time
+from pathlib import Path
+
+from analysis import distance
+
+
+def train(params, seed):
+    with (Path.home() / "started").open("a") as log:
+        log.write(f"{params['drift']}/{seed}\n")
+    time.sleep((Path.home() / "slow").exists())
+    reached = distance(params["drift"], seed)
+    return {"converged": reached > 5, "distance": reached}

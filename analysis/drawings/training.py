@@ -1,5 +1,7 @@
 """One run's training, as moving averages: Figure 2 of the truck paper, for any environment."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -39,10 +41,10 @@ def curves(curve: pd.DataFrame, window: int, converged_at: int | None) -> Figure
         panel.tick_params(labelbottom=False)
     steps.set_ylim(bottom=0)
 
-    shares = [name for name in means.columns if name.startswith(SHARE) and curve[name].any()]
-    shares.sort(key=lambda name: name != f"{SHARE}goal")
-    endings.set_prop_cycle(color=PALETTE)
-    lines = endings.plot(means[shares], linewidth=1, marker=marker)
+    possible = sorted(means.columns.drop(["steps", "return"]), key=lambda name: name != f"{SHARE}goal")
+    colours = dict(zip(possible, cycle(PALETTE)))  # the same for every run of an environment
+    shares = [name for name in possible if curve[name].any()]
+    lines = [endings.plot(means[name], color=colours[name], linewidth=1, marker=marker)[0] for name in shares]
     names = [brief(name.removeprefix(SHARE).replace("_", " ")) for name in shares]
     figure.legend(lines, names, loc="outside lower center", ncols=min(len(names), 6))
     endings.set(xlabel="episode", ylabel="how episodes ended", xlim=(0, None), ylim=(-0.02, 1.02))

@@ -18,7 +18,7 @@ def replay(
     study: Annotated[
         str | None, typer.Option(metavar="FILE", help="The study, if its environment or agent is your own.")
     ] = None,
-    episodes: Annotated[int, typer.Option(metavar="N", min=1, max=10**6, help="Greedy episodes to play.")] = 1000,
+    episodes: Annotated[int, typer.Option(metavar="N", help="Greedy episodes to play.")] = 1000,
 ) -> None:
     """Retrain one run exactly; save what it learned, evaluate it greedily, and draw it."""
     from sweeps.replay import replaying

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rlcore.contracts import RUNNING, Policy, Task, World
-from rlcore.native.calls import call
+from rlcore.native.calls import CompiledCodeError, CompileError, call
 from rlcore.native.layout import Records
 from rlcore.primitives import flattened, from_bits, shaped_like
 from rlcore.randomness import split
@@ -72,7 +72,10 @@ def evaluate(task: Task, policy: Policy, seed: int, episodes: int) -> Evaluation
     rows, trails = [], []
     for number in range(1 if task.env.deterministic else episodes):
         key[0] = split(split(split(0, seed), STREAM), number)
-        call(play, games, moments)
+        try:
+            call(play, games, moments)
+        except (CompileError, CompiledCodeError) as error:  # a rule may never have called the agent's `greedy`
+            raise InputError(f"the greedy policy cannot be played: {error}") from None
         if not 0 <= outcome[0] < len(endings):
             raise InputError("a greedy episode had an action or an outcome that the environment does not have")
         rows.append((endings[outcome[0]], steps[0], game.reward[0]))

@@ -16,6 +16,7 @@ from analysis.text import count, listed, number, percent
 from rlcore import loop, training
 from rlcore.contracts import Policy, Task
 from sweeps.code.cache import use_disk_cache
+from sweeps.errors import InputError
 from sweeps.progress import say_on_stderr
 from sweeps.replay import VIEWS, greedy, learned
 from sweeps.replay.retraining import retrain
@@ -23,6 +24,8 @@ from sweeps.replay.saving import save
 from sweeps.replay.stored import Stored, find
 from sweeps.store.folder import Folder
 from sweeps.study.resolve import Source, load_study
+
+MOST_EPISODES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Replay:
 
 def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = None, episodes: int = 1000) -> Replay:
     """Writes folder/replays/run_id. `study` supplies code that is not built in; `episodes` are played greedily."""
+    if not 1 <= episodes <= MOST_EPISODES:
+        raise InputError(f"episodes must be between 1 and {MOST_EPISODES:,}, but is {episodes}")
     opened = Folder(Path(folder).expanduser(), say_on_stderr)
     use_disk_cache(say_on_stderr)
     stored = find(opened, run_id, None if study is None else load_study(study))

@@ -41,7 +41,7 @@ def find(folder: Folder, run_id: str, study: Study | None) -> Stored:
         raise InputError(f"run {run_id} ended in error; `rlsweep run --retry-failed` redoes it:\n{row['error']}")
     if settings["loop"] != loop.REVISION:
         raise InputError(f"the run is of revision {settings['loop']} of the loop, but this is {loop.REVISION}; {AGAIN}")
-    env, agent, rule = (_checked(role, *settings[role], study) for role in ("env", "agent", "convergence"))
+    env, agent, rule = (_checked(role, settings[role], study) for role in ("env", "agent", "convergence"))
     return Stored(row, CompiledProgram(env, agent, rule, settings["episodes"], settings["stop"]))
 
 
@@ -57,7 +57,8 @@ def _row(folder: Folder, run_id: str) -> dict[str, Any]:
     return min(rows, key=lambda row: row["status"] == "error")  # type: ignore[no-any-return]
 
 
-def _checked(role: str, identity: str, values: dict[str, Any], study: Study | None) -> Code:
+def _checked(role: str, part: tuple[str, dict[str, Any]], study: Study | None) -> Code:
+    identity, values = part
     code = _built_in(role, identity) if "#" not in identity else _users(role, identity, study)
     fix_parameters([Part(role, code, fields_of(code.load().params))], values)  # compiled code trusts their ranges
     return code

@@ -275,6 +275,15 @@ def test_own_code_comes_only_from_a_matching_study(own):
     assert "as it was when the run was made" in rlsweep("replay", ".", run_id, "--study", "own.toml", expect=2)
 
 
+def test_a_broken_greedy_policy_is_named(own):
+    (own / "own.py").write_text(CORRIDOR.replace("world, state):\n    return 0", "world, state):\n    return state.x"))
+    run_id = run("own.toml", "out").runs["run_id"][0]
+    with pytest.raises(InputError, match="the greedy policy cannot be played"):
+        replay("out", run_id, study="own.toml")
+    with pytest.raises(InputError, match="episodes must be between 1 and"):
+        replay("out", run_id, study="own.toml", episodes=0)
+
+
 def test_an_endless_greedy_episode_is_cut_off(own):
     results = run("own.toml", "out", length=200_000, max_steps=10**9)
     done = replay("out", results.runs["run_id"][0], study="own.toml")

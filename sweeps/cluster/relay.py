@@ -31,6 +31,7 @@ ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
+    "RAY_DEDUP_LOGS": "0",  # Ray would hold back printed lines that differ only in their numbers
     "RAY_NUM_REDIS_GET_RETRIES": "2",  # attempts to reach the head, of up to 40 seconds each
 }
 

@@ -73,6 +73,8 @@ def run(
         results = analyse(writer, plan)
         journal.finish(plan, results.cells)
         results.write_report(figures)
+        if results.cells["objective"].isna().all() and results.cells["converged"].any():
+            progress.say(f'No run has reported the objective "{plan.design.objective}", so no cell has a value for it.')
     return results
 
 

@@ -74,6 +74,8 @@ def extension(contents: Contents, plan: Plan, rows: pd.DataFrame) -> Iterator[st
     assert contents.study is not None
     known = contents.trials
     new = rows[[cell not in known for cell in rows["cell_id"].tolist()]] if known else rows
+    # The dashboard's contour misplaces all trials after one that is not complete.
+    new = new.sort_values("state", key=lambda state: state != State.COMPLETE, kind="stable")
     yield from log.creations(plan, new, contents.study)
     columns = (new[name].tolist() for name in ("cell_id", "state", "digest"))
     for number, (cell, state, digest) in enumerate(zip(*columns, strict=True), contents.trials_made):

@@ -10,7 +10,7 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import optuna_dashboard
+import optuna_dashboard  # type: ignore[import-untyped]
 from filelock import Timeout
 from optuna.storages import JournalStorage
 
@@ -20,7 +20,8 @@ from sweeps.journal.reader import Reader, own_study
 from sweeps.store.folder import Folder
 
 HOST = "127.0.0.1"
-FOLLOW = Path(__file__).with_name("follow.js")
+PRELUDE = Path(__file__).with_name("prelude.js")
+BUNDLE = Path(optuna_dashboard.__file__).with_name("public") / "bundle.js"
 
 
 def mend(folder: Folder, scratch: Path) -> Path:
@@ -62,9 +63,11 @@ class Dashboard:
         if path == "/" and (study := own_study(storage)) is not None:
             return reply("302 Found", "", "text/plain", ("Location", f"/dashboard/studies/{study}"))
         if path == "/rlsweep/current":
-            return reply("200 OK", json.dumps({"study": own_study(storage), "journal": self._openings}))
+            ids = [storage.get_study_id_from_name(each.study_name) for each in storage.get_all_studies()]
+            return reply("200 OK", json.dumps({"study": own_study(storage), "studies": ids, "journal": self._openings}))
         if path == "/static/bundle.js":
-            return reply("200 OK", _script(), "text/javascript; charset=utf-8")
+            script = f"{{{PRELUDE.read_text()}}}\n{BUNDLE.read_text('utf-8')}"
+            return reply("200 OK", script, "text/javascript; charset=utf-8")
         return dashboard(request, respond)
 
     def _current(self) -> tuple[JournalStorage, WSGIApplication]:
@@ -77,12 +80,6 @@ class Dashboard:
             if self._open is None or self._open[0] is not storage:
                 self._open, self._openings = (storage, optuna_dashboard.wsgi(storage)), self._openings + 1
             return self._open
-
-
-def _script() -> str:
-    """The dashboard's own, except that its contour keeps a parameter of 0, and that it follows the study."""
-    bundle = Path(optuna_dashboard.__file__).with_name("public").joinpath("bundle.js").read_text("utf-8")
-    return bundle.replace("param_internal_value||null", "param_internal_value??null") + f"\n;{{{FOLLOW.read_text()}}}"
 
 
 class Server(ThreadingMixIn, WSGIServer):

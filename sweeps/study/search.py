@@ -82,7 +82,7 @@ class Search(NamedTuple):
 
     def _idle_keys(self) -> dict[str, str]:
         """Those without an effect, and why."""
-        idle = {}
+        idle: dict[str, str] = {}
         if self.sampler == "tpe":
             idle |= dict.fromkeys(("adaptive", "refine"), 'with sampler = "tpe", which spends its seeds by pruning')
         else:

@@ -62,13 +62,19 @@ def test_a_trial_for_each_cell_through_every_change_and_for_a_reader_that_stays_
     assert (tmp_path / "out/optuna.log").stat().st_mtime_ns == before.st_mtime_ns
 
 
-def test_a_guided_search_has_its_order_its_pruned_trials_and_its_direction(tmp_path):
+def test_a_guided_search_has_its_pruned_trials_and_its_direction(tmp_path):
     run(tmp_path, GUIDED | {"search": GUIDED["search"] | {"objective": "score", "direction": "minimize"}})
     study = only_study(opened(tmp_path / "out"))
     assert (study.direction.name, study.metric_names) == ("MINIMIZE", ["score"])
     assert {(trial.state.name, trial.user_attrs["runs"]) for trial in study.trials} == {
         *(("PRUNED", 3), ("COMPLETE", 6), ("COMPLETE", 32))
     }
+
+
+def test_an_objective_that_no_run_reports_is_pointed_out(tmp_path, capsys):
+    run(tmp_path, GRID | {"search": {"objective": "scor"}})
+    assert 'No run has reported the objective "scor"' in capsys.readouterr().err
+    assert {trial.state for trial in only_study(opened(tmp_path / "out")).trials} == {TrialState.FAIL}
 
 
 def test_axes_have_their_full_ranges_and_only_the_cells_that_they_apply_to(tmp_path):

@@ -13,6 +13,10 @@ test: $(INSTALLED)
 kill-test: $(INSTALLED)
 	$(BIN)/python -m tests.sweeps.interruptions 50
 
+# Needs root, and openssh-server, rsync, tmux and iproute2.
+cluster-test: $(INSTALLED)
+	$(BIN)/python -m tests.cluster.rehearse
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

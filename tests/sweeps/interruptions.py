@@ -11,65 +11,45 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import tomli_w
 
+from tests.sweeps.processes import marked, running
 from tests.sweeps.studies import TRUCK
 from tests.sweeps.support import RLSWEEP, assert_same_record, rlsweep, wait_until
 
 STUDY = TRUCK | {"seeds": 32, "episodes": 6000}
 
 
-def members(group):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(ProcessLookupError, psutil.Error):
-            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-    return found
-
-
-@contextmanager
-def driver(*arguments):
-    """In a process group of its own, as a shell would start it."""
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([RLSWEEP, *map(str, arguments)], stdout=log, stderr=log, process_group=0)
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-
-def interrupt(process, number):
+def interrupt(process, number, folder):
     """Ctrl-C reaches the whole group, and a kill only the driver. Returns its exit code, once no process is left."""
     with suppress(ProcessLookupError):
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
     code = process.wait(60)
-    wait_until(lambda: not members(process.pid), 30)
+    wait_until(lambda: not marked(folder), 30)
     return code
 
 
 def survive(scratch, kills, seed=0):
     """Returns how many drivers were interrupted."""
+    os.environ.setdefault("RLSWEEP_CACHE", str(scratch / "compiled"))  # the drivers get another home
     (study := scratch / "study.toml").write_text(tomli_w.dumps(STUDY))
     arguments, chance, interrupted = ("run", study, "--no-figures", "--out"), random.Random(seed), 0
+    rlsweep(*arguments, scratch / "warm", "--set", "episodes=1")
     began = time.monotonic()
     rlsweep(*arguments, whole := scratch / "whole")
     seconds = time.monotonic() - began
     for attempt in itertools.count():
         out, finished = scratch / f"broken-{attempt}", False
         while interrupted < kills and not finished:
-            with driver(*arguments, out) as process:
+            with running(scratch, RLSWEEP, *arguments, out) as process:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(chance.uniform(0.05, 0.7) * seconds)
                 number = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGHUP])
-                code = interrupt(process, number)
+                code = interrupt(process, number, scratch)
             assert code in (0, 130, -number), code
             finished, interrupted = code == 0, interrupted + (code != 0)
         rlsweep(*arguments, out)

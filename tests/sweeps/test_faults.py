@@ -15,8 +15,9 @@ import tomli_w
 import sweeps
 from sweeps.store import shards
 from tests.sweeps import interruptions
+from tests.sweeps.processes import running
 from tests.sweeps.studies import JEEP
-from tests.sweeps.support import assert_same_record, record, rlsweep, wait_until
+from tests.sweeps.support import RLSWEEP, assert_same_record, record, rlsweep, wait_until
 
 
 def run(out, **overrides):
@@ -160,13 +161,13 @@ def test_a_folder_that_cannot_be_made_is_named(study_file):
 
 def test_in_mid_sweep_readers_work_and_a_second_driver_is_refused(tmp_path, study_file):
     arguments = "run", study_file, "--out", tmp_path / "out", "--set", "seeds=100000", "--workers", 1
-    with interruptions.driver(*arguments) as driver:
+    with running(tmp_path, RLSWEEP, *arguments) as driver:
         wait_until(lambda: shard_files(tmp_path / "out"))
         assert "another `rlsweep run` is writing" in rlsweep("run", study_file, "--out", tmp_path / "out", expect=2)
         assert "of 1,200,000 runs stored" in rlsweep("status", tmp_path / "out")
         rlsweep("report", tmp_path / "out", "--no-figures")
         assert 0 < len(pd.read_parquet(tmp_path / "out/report/runs.parquet")) < 1_200_000
-        assert interruptions.interrupt(driver, signal.SIGINT) == 130
+        assert interruptions.interrupt(driver, signal.SIGINT, tmp_path) == 130
     assert not record(tmp_path / "out").duplicated(["cell_id", "seed"]).any()
 
 

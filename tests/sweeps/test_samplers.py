@@ -112,7 +112,8 @@ def test_keys_that_cannot_work_are_refused(search, says):
 @pytest.mark.parametrize("study", [ADAPTIVE, REFINED, GUIDED], ids=["adaptive", "refined", "guided"])
 def test_results_do_not_depend_on_workers_interruptions_or_retries(tmp_path, study):
     whole = run(tmp_path, study, "whole")
-    assert len(shards := sorted(tmp_path.glob("whole/runs/*.parquet"))) > 3
+    shards = sorted(tmp_path.glob("whole/runs/*.parquet"))
+    assert len(shards) > 3
     turned = study | {"space": dict(reversed(study["space"].items()))}
     run(tmp_path, turned, "two", workers=2)
     assert_same_record(tmp_path / "whole", tmp_path / "two")

@@ -276,9 +276,10 @@ def test_own_code_comes_only_from_a_matching_study(own):
 
 
 def test_a_broken_greedy_policy_is_named(own):
-    (own / "own.py").write_text(CORRIDOR.replace("world, state):\n    return 0", "world, state):\n    return state.x"))
+    lost = "world, state):\n    if state == 3:\n        raise ValueError('lost')\n"
+    (own / "own.py").write_text(CORRIDOR.replace("world, state):\n", lost))
     run_id = run("own.toml", "out").runs["run_id"][0]
-    with pytest.raises(InputError, match="the greedy policy cannot be played"):
+    with pytest.raises(InputError, match="the greedy policy cannot be played: ValueError: lost"):
         replay("out", run_id, study="own.toml")
     with pytest.raises(InputError, match="episodes must be between 1 and"):
         replay("out", run_id, study="own.toml", episodes=0)

@@ -33,7 +33,7 @@ class Box:
     bounds: dict[str, tuple[float, float]]
     categories: dict[str, tuple[Value, ...]]
     rule: str
-    edges: tuple[str, ...]  # where it reaches the end of a numeric axis
+    edges: tuple[str, ...]  # where it reaches the end of a numeric axis that could go on
     members: Flags  # which cells lie in it
     passes: dict[str, Flags]  # which cells pass each axis's test
 
@@ -139,7 +139,7 @@ def _box(scales: Sequence[Scale], limits: Limits) -> Box:
         else:
             bounds[scale.name] = (float(allowed[0]), float(allowed[-1]))
             reached = [end for end in (0, -1) if scale.varies and allowed[end] == scale.levels[end]]
-            if reached:
+            if reached := [end for end in reached if allowed[end] not in scale.axis.limits]:
                 edges.append(f"both ends of {scale.name}" if reached[1:] else scale.equals(allowed[reached[0]]))
         if term := _term(scale, allowed):
             terms.append(f"{term} (if it applies)" if np.isnan(scale.position[members]).any() else term)

@@ -29,6 +29,7 @@ class Axis:
     low: float | None = None
     high: float | None = None
     log: bool = False
+    limits: tuple[float, ...] = ()  # values past which the parameter cannot go, such as 0 and 1 for a probability
 
     @property
     def categorical(self) -> bool:
@@ -55,6 +56,7 @@ class Design:
     versions: Mapping[str, str] = field(default_factory=dict)
     confirm_cells: int = 0  # how many of a guided search's best cells get fresh seeds
     confirm_seeds: int = 0  # and how many each
+    outstanding: bool = False  # whether the study has runs or rounds to come, where its seeds alone cannot show it
 
     @property
     def paired(self) -> bool:

@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from analysis.design import Design
+from analysis.files import write_whole
 from analysis.tables import NAMES, Tables
 
 MANIFEST = ".written.json"
@@ -19,7 +19,7 @@ def write(folder: Path, design: Design, tables: Tables, figures: bool = True) ->
     for name in NAMES:
         stream = pa.BufferOutputStream()
         pq.write_table(pa.Table.from_pandas(getattr(tables, name), preserve_index=False, nthreads=1), stream)
-        _replace(folder / f"{name}.parquet", stream.getvalue())
+        write_whole(folder / f"{name}.parquet", stream.getvalue())
     files: dict[str, bytes] = {}
     if figures:
         from analysis import page  # matplotlib takes longer to import than a small sweep takes to run
@@ -27,12 +27,13 @@ def write(folder: Path, design: Design, tables: Tables, figures: bool = True) ->
         files = page.files(design, tables)
     earlier = _written(folder)
     if files or earlier:
-        _replace(folder / MANIFEST, json.dumps(sorted({*earlier, *files})).encode())
+        write_whole(folder / MANIFEST, json.dumps(sorted({*earlier, *files})).encode())
         for name, content in files.items():
-            _replace(folder / name, content)
+            (folder / name).parent.mkdir(exist_ok=True)
+            write_whole(folder / name, content)
         for name in earlier - set(files):
             (folder / name).unlink(missing_ok=True)
-        _replace(folder / MANIFEST, json.dumps(sorted(files)).encode())
+        write_whole(folder / MANIFEST, json.dumps(sorted(files)).encode())
 
 
 def _written(folder: Path) -> set[str]:
@@ -42,13 +43,3 @@ def _written(folder: Path) -> set[str]:
     except (FileNotFoundError, ValueError, TypeError):
         return set()
     return names & {"index.html", *(f"figures/{path.name}" for path in folder.glob("figures/*"))}
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid4().hex}.tmp")
-    try:
-        temporary.write_bytes(content)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -14,6 +14,8 @@ from analysis.space import scales
 from analysis.tables import Tables
 from analysis.text import count, listed, number, percent, stated
 
+FEWEST_TO_RATE = 3
+
 
 def sentences(design: Design, tables: Tables) -> list[str]:
     if tables.runs.empty:
@@ -103,6 +105,8 @@ def _advice(design: Design, tables: Tables) -> list[str]:
     chosen = has(tables.cells, "cell_id", best["cell_id"])
     in_region = any(region.box.members[chosen].any() for region in tables.boxes if region.holds != UNPROVEN)
     title = "The search's best" if design.guided else "Recommended" if in_region else "The best guess"
+    if best["runs"] < FEWEST_TO_RATE and not (design.paired or design.guided):
+        return [f"{title}: {setting(design, tables.recommendation)}. To rate it, run that one setting on more seeds."]
     performance = _performance(design, best, "fresh run" if design.guided else "held-out run")
     lines = [f"{title}: {setting(design, tables.recommendation)}. There, {performance}."]
     if design.objective != "probability" and pd.notna(best["objective"]):
@@ -123,14 +127,16 @@ def _axes(design: Design, tables: Tables) -> list[str]:
 
 
 def _unfinished(design: Design, tables: Tables) -> bool:
-    return not (design.adaptive or design.guided) and len(tables.runs) < design.seeds * design.planned_cells
+    if design.adaptive or design.guided:
+        return design.outstanding
+    return len(tables.runs) < design.seeds * design.planned_cells
 
 
 def _caveats(design: Design, tables: Tables) -> list[str]:
     lines = []
     if _unfinished(design, tables):
-        planned = design.seeds * design.planned_cells
-        lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {count(planned, 'run')} are in.")
+        planned = "its runs" if design.adaptive or design.guided else count(design.seeds * design.planned_cells, "run")
+        lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {planned} are in.")
     if errors := int(has(tables.runs, "status", "error").sum()):
         lines.append(f"{count(errors, 'run')} ended in an error; errors count against every verdict.")
     return lines

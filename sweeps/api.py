@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from sweeps.cells import Cells
+from sweeps.cluster.jobs import lasting
 from sweeps.code.cache import use_disk_cache
 from sweeps.driver import Sweep, plans
 from sweeps.errors import InputError
@@ -87,4 +88,4 @@ def load(folder: str | PathLike[str]) -> "Results":
 
 
 def folder_for(study: Study, out: str | PathLike[str] | None) -> Path:
-    return Path("results", study.name) if out is None else Path(out).expanduser()
+    return lasting(Path("results", study.name) if out is None else Path(out).expanduser())

@@ -39,6 +39,7 @@ def run(
     overrides: Overrides = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also redo runs that ended in error.")] = False,
     no_figures: NoFigures = False,
+    storage: Annotated[str | None, typer.Option(metavar="URL", help="Copy the Optuna study to this database.")] = None,
 ) -> None:
     """Run what is not yet stored of a study, and write its report."""
     from sweeps import api
@@ -53,6 +54,7 @@ def run(
         retry_failed=retry_failed,
         figures=not no_figures,
         command=shlex.join(["rlsweep", "run", study, *settings]),
+        storage=storage,
     )
     _present(results, not no_figures)
     if len(errors := results.runs[results.runs["status"] == "error"]):

@@ -113,3 +113,5 @@ def outlook(plan: Plan, missing: int) -> Iterator[str]:
     yield f"{design.name}: {size}: {total - missing:,} stored, {missing:,} new."
     if not design.guided and design.seeds < (needed := seeds_needed(design)):
         yield f"With {counted(design.seeds, 'seed')}, no cell can be marked inside the region; {needed} would do."
+        if not design.paired:
+            yield "Scattered points can still prove a region together, as a box."

@@ -10,8 +10,8 @@ import llvmlite
 from platformdirs import user_cache_path
 
 import rlcore
+from analysis.files import write_whole
 from rlcore.native.calls import keep_code_with
-from sweeps.files import write_whole
 
 CHECKSUM_BYTES = 32
 

@@ -14,8 +14,8 @@ from optuna.trial import FrozenTrial
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from analysis.files import write_whole
 from sweeps.errors import InputError
-from sweeps.files import write_whole
 from sweeps.journal.log import MARK, NOTE
 from sweeps.journal.reader import Reader, own_study
 from sweeps.samplers.quiet import quiet_optuna

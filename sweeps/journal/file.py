@@ -12,7 +12,7 @@ import pandas as pd
 
 from analysis import cells as cell_table
 from analysis.evidence import gather
-from sweeps.files import write_whole
+from analysis.files import write_whole
 from sweeps.journal import edits, log
 from sweeps.journal.trials import trials
 from sweeps.plan import Plan

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from sweeps.files import write_whole
+from analysis.files import write_whole
 
 CHECKSUMS = ".rlsweep-written"
 

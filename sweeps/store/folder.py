@@ -103,7 +103,10 @@ def decode_plan(content: bytes) -> tuple[Plan, dict[str, Any]]:
     try:
         file = pq.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
         table, facts = file.read(use_threads=False), json.loads(file.metadata.metadata[PLAN_KEY])
-        axes = [axis | {"values": axis["values"] and tuple(axis["values"])} for axis in facts["design"]["axes"]]
+        axes = [
+            axis | {"values": axis["values"] and tuple(axis["values"]), "limits": tuple(axis["limits"])}
+            for axis in facts["design"]["axes"]
+        ]
         design = Design(**facts["design"] | {"axes": tuple(Axis(**axis) for axis in axes)})
         counts = table["turns"].to_numpy(), table["confirmations"].to_numpy()
         cells = pa.Table.from_struct_array(table["cell"])

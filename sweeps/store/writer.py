@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
+from analysis.files import PARTIAL, write_whole
 from sweeps.errors import InputError
-from sweeps.files import PARTIAL, write_whole
 from sweeps.plan import Plan
 from sweeps.store import shards
 from sweeps.store.folder import Folder, decode_plan, encode_plan, listing

@@ -67,6 +67,12 @@ class Field(NamedTuple):
         bare = get_args(self.annotation)[0] if get_origin(self.annotation) is Annotated else self.annotation
         return get_origin(bare) or bare
 
+    @property
+    def limits(self) -> tuple[float, ...]:
+        """The lowest and the highest value allowed, of those that it has."""
+        notes = getattr(self.annotation, "__metadata__", ())
+        return tuple(end for note in notes for side in ("ge", "le") if (end := getattr(note, side, None)) is not None)
+
     def check(self, value: Any) -> Any:
         """The value in its one canonical form: 1 becomes 1.0 for a float, and 2e4 becomes 20000 for a count."""
         value = _as_data(value)

@@ -19,6 +19,7 @@ class Axis(NamedTuple):
     role: str
     key: str | None  # None if the axis chooses between environments or agents
     extent: Choices | Interval
+    limits: tuple[float, ...] = ()
 
     @property
     def as_text(self) -> bool:
@@ -28,9 +29,9 @@ class Axis(NamedTuple):
 
     def described(self) -> design.Axis:
         if isinstance(self.extent, Interval):
-            return design.Axis(self.name, None, *self.extent)
+            return design.Axis(self.name, None, *self.extent, self.limits)
         values = tuple(map(label, self.extent.values)) if self.as_text else self.extent.values
-        return design.Axis(self.name, values, log=self.extent.log)
+        return design.Axis(self.name, values, log=self.extent.log, limits=self.limits)
 
 
 def label(value: Any) -> str:
@@ -85,4 +86,4 @@ def _axis(typed: str, given: Any, parts: Parts) -> Axis:
         raise InputError(f"is swept here but also fixed in [{role}]; remove one of the two")
     extents = [extent(given, part.field(key)) for part in owners]  # each owner has its own limits
     qualified = key in design.RESERVED_NAMES or key in parts or spelled(typed, [f"{role}.{key}"])
-    return Axis(f"{role}.{key}" if qualified else key, role, key, extents[0])
+    return Axis(f"{role}.{key}" if qualified else key, role, key, extents[0], owners[0].field(key).limits)

@@ -104,3 +104,15 @@ def test_help_imports_no_heavy_library():
     code = "import sys, sweeps.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded and not {"numpy", "pandas", "pyarrow", "pydantic", "optuna"} & set(loaded)
+
+
+def test_a_region_is_not_said_to_go_on_past_a_parameters_own_limit(tmp_path):
+    changes = {"epsilon": [0, 0.1, 0.9], "gamma": [0.8, 0.9, 1], "seeds": 40, "episodes": 1000}
+    region = run(JEEP, tmp_path, overrides=changes).regions.iloc[0]
+    assert (region["epsilon_low"], region["edges"]) == (0, "gamma = 0.8")
+
+
+def test_an_adaptive_sweep_with_runs_to_come_says_so(tmp_path):
+    assert "unfinished" not in " ".join(run(JEEP, tmp_path, overrides={"seeds": 64, "search.adaptive": True}).summary)
+    max(tmp_path.glob("runs/*.parquet")).unlink()
+    assert "unfinished" in " ".join(sweeps.load(tmp_path).summary)

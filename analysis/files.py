@@ -8,7 +8,7 @@ PARTIAL = ".rlsweep-partial"
 
 
 def write_whole(path: Path, content: bytes | memoryview) -> None:
-    temporary = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         with temporary.open("wb") as file:
             file.write(content)

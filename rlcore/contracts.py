@@ -107,6 +107,10 @@ class Environment:
     deterministic: bool = False  # neither reset nor step uses its key
     prepare: Callable[[Any], Any] = unchanged
     revision: int = 0  # built-ins: raised by every change to a result
+    # For adapters, whose state lives in Python:
+    truncation: str | None = None  # an outcome that agents hear as a time-out
+    specialise: Callable[[Any], "Environment"] | None = None  # (params) -> the environment that stands in for this one
+    close: Callable[[], None] | None = None  # called after each run; such runs train one at a time
 
     @property
     def endings(self) -> tuple[str, ...]:

@@ -65,6 +65,8 @@ class Lane(NamedTuple):
     memory: Any
     rule_memory: Any
     scratch: Any  # the bytes of both memories that are zeroed for each run
+    doubles: Any  # the agent's arrays of floats among them, which are watched for a NaN that it does not report
+    singles: Any
     state: Any
     next_state: Any
     action: int = 0
@@ -148,7 +150,10 @@ def advance(job: Any, settings: Any, lane: Any, fault: int) -> bool:
     while True:
         if lane.run != IDLE:
             fault = fault or record_episode(job, lane)
-            if fault or judge_episode(job, lane):
+            over = fault != 0 or judge_episode(job, lane)
+            if not fault and (over or not lane.episodes & (lane.episodes - 1)):  # at the end, and at each doubling
+                fault = DIVERGED if any_nan(lane.doubles) or any_nan(lane.singles) else 0
+            if fault or over:
                 finish_run(job, lane, fault)
         if lane.run == IDLE:
             if job.started[0] == len(job.seeds) or (job.closed[0] and job.started[0] >= job.lanes):
@@ -182,6 +187,14 @@ def start_episode(job: Any, lane: Any) -> int:
     lane.state, lane.action = lane.world.reset(lane.world.params, episode_key(lane, STARTS)), 0
     action = job.code.start(lane.agent, lane.memory, lane.world, lane.state, episode_key(lane, FIRST_ACTIONS))
     return min(take(lane, lane.state, action), 0)
+
+
+def any_nan(arrays: Any) -> bool:
+    found = False
+    for array in arrays:
+        for index in range(len(array)):
+            found |= math.isnan(array[index])
+    return found
 
 
 def record_episode(job: Any, lane: Any) -> int:

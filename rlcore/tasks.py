@@ -31,13 +31,24 @@ def always(actions: int) -> Any:
 
 def make_task(env: Environment, params: Any, spare_bytes: int = DEFAULT_SPARE_BYTES) -> Task:
     """Raises a ValueError if the environment refuses these parameters."""
-    prepared = env.prepare(params)
+    env = env.specialise(params) if env.specialise else env
+    prepared = frozen(env.prepare(params))
     actions = env.actions if isinstance(env.actions, int) else env.actions(prepared)
     observe, available = env.observe or no_observation, env.available or always(actions)
     success = env.endings.index(env.success)
     world = World(prepared, env.reset, env.step, observe, available, actions, params.max_steps, success)
     state = as_annotated(env.reset(prepared, 0))
     return Task(env, world, state, len(observe(prepared, state)), spare_bytes)
+
+
+def frozen(value: Any) -> Any:
+    """With its arrays read-only, since all the runs of a setting share them."""
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(frozen, value))
+    if isinstance(value, np.ndarray):
+        value = np.ascontiguousarray(value).view()
+        value.flags.writeable = False
+    return value
 
 
 def as_annotated(value: Any) -> Any:

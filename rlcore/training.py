@@ -14,7 +14,8 @@ from rlcore.curves import bin_edges
 from rlcore.native import buffers
 from rlcore.native.calls import call
 from rlcore.native.layout import Records, layout_of
-from rlcore.tasks import misfit
+from rlcore.tasks import frozen, misfit
+from rlcore.truncation import hearing_timeouts
 
 LANES = 8
 SHARED_CACHE_BYTES = 2**20  # runs that do not fit in the processor's cache together are quicker one after another
@@ -74,7 +75,7 @@ def set_up(experiment: Experiment, task: Task, agent_params: Any, rule_params: A
     for role, needs in (("agent", experiment.agent.needs), ("convergence rule", experiment.rule.needs)):
         if reason := misfit(needs, task):
             raise ValueError(f"the {role} does not fit the environment: it {reason}")
-    agent, rule = experiment.agent.prepare(agent_params, task), experiment.rule.prepare(rule_params, task)
+    agent, rule = frozen(experiment.agent.prepare(agent_params, task)), experiment.rule.prepare(rule_params, task)
     request = experiment.agent.memory(agent, task), experiment.rule.memory(rule, task)
     if (size := buffers.scratch_size(request)) > task.spare_bytes:
         raise ValueError(f"a run would need {size:,} bytes of memory, but there are {task.spare_bytes:,} to spare")
@@ -121,7 +122,8 @@ def train(
 def _lane(setup: Setup) -> loop.Lane:
     scratch = buffers.aligned_zeros(buffers.scratch_size(setup.request))
     memory, rule_memory = buffers.allocate(setup.request, scratch)
-    return loop.Lane(*setup.setting, memory, rule_memory, scratch, setup.state, setup.state)
+    floats = (buffers.zeroed_arrays(setup.request[0], memory, kind) for kind in (np.float64, np.float32))
+    return loop.Lane(*setup.setting, memory, rule_memory, scratch, *floats, setup.state, setup.state)
 
 
 def _steps_taken(params: Any, steps: int, outcome: int) -> int:
@@ -130,7 +132,7 @@ def _steps_taken(params: Any, steps: int, outcome: int) -> int:
 
 def _code(experiment: Experiment) -> loop.Code:
     env, agent, rule, *_ = experiment
-    duration = env.duration or _steps_taken
+    agent, duration = hearing_timeouts(agent, env), env.duration or _steps_taken
     return loop.Code(
         agent.initialise,
         agent.start,

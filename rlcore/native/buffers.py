@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlcore.contracts import Buffer
+from rlcore.primitives import flattened
 
 CACHE_LINE = 64  # a vector that straddles two takes twice as long to load or store
 
@@ -44,6 +45,12 @@ def allocate(request: Any, scratch: NDArray[np.uint8] | None = None) -> Any:
         return taken.view(part.dtype).reshape(part.shape)
 
     return fill(request)
+
+
+def zeroed_arrays(request: Any, memory: Any, dtype: Any) -> tuple[NDArray[Any], ...]:
+    """Flat views of those that have this type, and an empty one, which gives the tuple a type where there are none."""
+    pairs = zip(buffers_in(request), flattened(memory), strict=True)
+    return np.empty(0, dtype), *(array.ravel() for buffer, array in pairs if buffer.zeroed and array.dtype == dtype)
 
 
 def _whole_lines(size: int) -> int:

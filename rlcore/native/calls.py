@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
+from rlcore.native import callbacks
 from rlcore.native.layout import RecordLayout, Records
 from rlcore.native.reach import reach
 
@@ -29,19 +30,12 @@ def _keep_nothing(key: str, build: Callable[[], bytes]) -> bytes:
 
 _keeper: Keeper = _keep_nothing
 _linked: dict[str, Any] = {}
-_exported: dict[str, Any] = {}
 
 
 def keep_code_with(keeper: Keeper) -> None:
     """`keeper(key, build)` returns the bytes that it holds for the key, or else those that `build()` makes."""
     global _keeper
     _keeper = keeper
-
-
-def export(symbol: str, callback: Any) -> None:
-    """Lets compiled code call this ctypes function by name."""
-    _exported[symbol] = callback
-    llvm.add_symbol(symbol, ctypes.cast(callback, ctypes.c_void_p).value)
 
 
 def call(function: Callable[..., None], *arguments: Records) -> None:
@@ -51,6 +45,8 @@ def call(function: Callable[..., None], *arguments: Records) -> None:
     result, exception = ctypes.c_void_p(), ctypes.c_void_p()
     entry = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * (2 + len(pointers)))(library[ENTRY])
     if entry(ctypes.byref(result), ctypes.byref(exception), *pointers) > 0:
+        if callbacks.raised:
+            raise callbacks.raised.pop()
         from rlcore.native.compiler import describe_exception
 
         raise CompiledCodeError(describe_exception(exception))
@@ -69,6 +65,7 @@ def target() -> tuple[str, str]:
 
 @cache
 def _linker() -> Any:
+    llvm.add_symbol(callbacks.SYMBOL, ctypes.cast(callbacks.entry, ctypes.c_void_p).value)
     return llvm.create_lljit_compiler(use_jit_link=True)  # which keeps code and constants within reach of each other
 
 
@@ -83,13 +80,14 @@ def link(function: Callable[..., None], layouts: tuple[RecordLayout, ...]) -> An
     _, key = reach((function, layouts, llvm.get_process_triple(), target()))
     if key not in _linked:
         symbols, _, code = _keeper(key, build).partition(b"\n")
+        linker = _linker()
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
         for symbol in symbols.decode().split():
-            if symbol not in _exported:
+            if symbol != callbacks.SYMBOL:
                 from rlcore.native.compiler import load_runtime
 
                 load_runtime()
             if address := llvm.address_of_symbol(symbol):
                 builder.import_symbol(symbol, address)
-        _linked[key] = builder.link(_linker(), key)
+        _linked[key] = builder.link(linker, key)
     return _linked[key]

@@ -1,6 +1,7 @@
 """Compiles a plain function, and all that it calls, into one object file."""
 
 import ctypes
+import io
 import pickle
 from collections.abc import Callable
 from functools import cache
@@ -15,10 +16,12 @@ from numba.extending import register_jitable
 
 from rlcore.native import intrinsics, vectors  # noqa: F401  (they register the primitives)
 from rlcore.native.calls import ENTRY, CompileError, target
-from rlcore.native.diagnosis import explain
+from rlcore.native.diagnosis import at_line, explain
 from rlcore.native.layout import RecordLayout
-from rlcore.native.reach import reach
+from rlcore.native.reach import is_foreign, reach
 from rlcore.native.records import RecordType
+from rlcore.native.signatures import broken_promises
+from rlcore.native.suspects import suspects
 
 # No allocation, hence no reference counting; division by zero as in NumPy, hence no branch; and never fastmath.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -26,7 +29,8 @@ OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "n
 
 @cache
 def _register(function: Callable[..., Any]) -> None:
-    register_jitable(forceinline=True, **OPTIONS)(function)
+    # An index out of range would change another run's memory. Ours are known to be in range; a user's are checked.
+    register_jitable(forceinline=True, boundscheck=is_foreign(function), **OPTIONS)(function)
 
 
 def load_runtime() -> None:
@@ -36,15 +40,21 @@ def load_runtime() -> None:
 
 def compile_object(function: Callable[..., None], layouts: tuple[RecordLayout, ...]) -> tuple[list[str], bytes]:
     """The symbols that the code needs from outside, and the code, whose entry has Numba's calling convention."""
-    for called in reach((function, layouts))[0]:
+    reached = reach((function, layouts))[0]
+    doubts = [doubt for called in reached if is_foreign(called) for doubt in suspects(called)]
+    if refused := next((doubt for doubt in doubts if doubt.refused), None):
+        raise CompileError(at_line(refused.file, refused.line, refused.advice))
+    for called in reached:
         _register(called)
     # Numba would optimise each function again in each caller. Once, on the whole, is quicker.
     with global_compiler_lock, patch.object(numba.config, "OPT", type(numba.config.OPT)(0)):
         cpu_target.typing_context.refresh()
         try:
+            for culprit, reason in broken_promises(layouts):
+                raise CompileError(at_line(culprit.__code__.co_filename, culprit.__code__.co_firstlineno, reason))
             dispatcher = numba.jit(tuple(map(RecordType, layouts)), nopython=True, **OPTIONS)(function)
-        except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
-            raise CompileError(explain(str(error))) from None
+        except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError, NotImplementedError) as error:
+            raise CompileError(explain(str(error), doubts)) from None
     (result,) = dispatcher.overloads.values()
     if result.library.has_dynamic_globals:
         raise CompileError("the code reads a global array of over 1 MB, or a C pointer: pass it in through `prepare`")
@@ -70,10 +80,17 @@ def _machine() -> Any:
     )
 
 
+class _Names(pickle.Unpickler):
+    """Reads a class as its name: the user's module need not be importable here."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return type(name, (), {}) if module.startswith("_study_") else super().find_class(module, name)
+
+
 def describe_exception(info: ctypes.c_void_p) -> str:
     """Reads the record that Numba compiles in for each `raise`: a pickle's address and length."""
     address = ctypes.c_void_p.from_address(info.value or 0)
     size = ctypes.c_int32.from_address((info.value or 0) + ctypes.sizeof(address))
-    kind, arguments, place = pickle.loads(ctypes.string_at(address, size.value))
-    where = f" (in {place[0]}, {place[1]}, line {place[2]})" if place else ""
+    kind, arguments, place = _Names(io.BytesIO(ctypes.string_at(address, size.value))).load()
+    where = f" (in {place[0]}, {place[1]}, line {place[2]})" if place else " (`rlsweep check` may show where)"
     return f"{kind.__name__}: {', '.join(map(str, arguments or ()))}{where}"

@@ -10,6 +10,7 @@ from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 
 from rlcore import primitives
+from rlcore.native import callbacks
 
 INDEX = ir.IntType(32)
 Emitter = Callable[..., Any]
@@ -37,6 +38,16 @@ def fixed(function: Any, result: Any, *arguments: Any) -> Callable[[Emitter], Em
 @fixed(primitives.multiply_add, *[types.int64] * 4)
 def _multiply_add(context: Any, builder: Any, sig: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.add(builder.mul(a, b), c)  # Numba's own + promises LLVM that it never wraps
+
+
+@fixed(callbacks.call_python, *[types.int64] * 4)
+def _call_python(context: Any, builder: Any, sig: Any, *words: Any) -> Any:
+    word = ir.IntType(64)
+    entry = cgutils.get_or_insert_function(builder.module, ir.FunctionType(word, [word] * 3), callbacks.SYMBOL)
+    answer = builder.call(entry, words)
+    with builder.if_then(builder.icmp_signed("==", answer, word(callbacks.FAILED)), likely=False):
+        context.call_conv.return_user_exc(builder, RuntimeError)
+    return answer
 
 
 @fixed(primitives.bits_of, types.int64, types.float64)

@@ -17,6 +17,7 @@ from rlcore.primitives import bits_of
 class ArrayLayout(NamedTuple):
     dtype: np.dtype[Any]
     trailing: tuple[int, ...]
+    readonly: bool
 
 
 class TupleLayout(NamedTuple):
@@ -47,7 +48,7 @@ def encode(value: Any, words: list[int]) -> Layout:
         return value
     if isinstance(value, np.ndarray) and value.ndim and value.flags.c_contiguous and not value.dtype.hasobject:
         words += value.ctypes.data, len(value)
-        return ArrayLayout(value.dtype, value.shape[1:])
+        return ArrayLayout(value.dtype, value.shape[1:], not value.flags.writeable)
     raise TypeError(f"compiled code takes numbers, tuples, NamedTuples and contiguous arrays, but not {value!r}")
 
 

@@ -1,5 +1,6 @@
 """Follows a function to everything that compiling it would freeze: the functions it calls and the values it reads."""
 
+import dis
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
@@ -9,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from rlcore import primitives
+from rlcore.native import callbacks
 
 NUMBA_KNOWS = {*sys.stdlib_module_names, "numpy", "numba"}
+RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 def reach(root: Any) -> tuple[list[FunctionType], str]:
@@ -24,9 +27,11 @@ def reach(root: Any) -> tuple[list[FunctionType], str]:
             known = value in functions
             digest.update(f"function {functions.setdefault(value, len(functions))};".encode())
             if not known:
-                visit((value.__code__, value.__defaults__, *values_read(value, _is_ours)))
+                visit((value.__code__, value.__defaults__, *(item for _, item in values_read(value, _is_ours))))
         elif isinstance(value, CodeType):
             visit((value.co_code, value.co_consts, value.co_names, value.co_argcount, value.co_exceptiontable))
+            if RAISE in value.co_code[::2]:  # the place is compiled into the message
+                visit((value.co_filename, value.co_name, value.co_firstlineno, value.co_linetable))
         elif isinstance(value, tuple):
             digest.update(f"tuple {len(value)} {getattr(value, '_fields', '')};".encode())
             for item in value:
@@ -37,15 +42,22 @@ def reach(root: Any) -> tuple[list[FunctionType], str]:
             visit((value.__name__, getattr(value, "_fields", ()), getattr(value, "_field_defaults", ())))
             visit(tuple(getattr(value, "__members__", {}).values()))
         else:
+            if isinstance(wrapped := getattr(value, "__wrapped__", None), FunctionType):  # as by numba.vectorize
+                visit(wrapped)
             digest.update(f"{getattr(value, '__name__', None) or value!r};".encode())
 
     visit(root)
     return list(functions), digest.hexdigest()
 
 
+def is_foreign(function: FunctionType) -> bool:
+    """Whether a user wrote it."""
+    return (function.__module__ or "").partition(".")[0] not in ("rlcore", "sweeps")
+
+
 def _is_ours(value: FunctionType | ModuleType) -> bool:
     module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
-    is_primitive = module == primitives.__name__ and isinstance(value, FunctionType)
+    is_primitive = module in (primitives.__name__, callbacks.__name__) and isinstance(value, FunctionType)
     return not is_primitive and module.partition(".")[0] not in NUMBA_KNOWS
 
 
@@ -54,14 +66,16 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-def values_read(function: FunctionType, may_open: Callable[[ModuleType], bool]) -> Iterator[Any]:
-    """The globals, closure variables and attributes of modules that the function names."""
+def values_read(function: FunctionType, may_open: Callable[[ModuleType], bool]) -> Iterator[tuple[str, Any]]:
+    """The globals, closure variables and attributes of modules that the function names, with those names."""
     names = _names(function.__code__)
-    values = [function.__globals__[name] for name in names if name in function.__globals__]
-    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    values = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
+    values += zip(
+        function.__code__.co_freevars, (cell.cell_contents for cell in function.__closure__ or ()), strict=True
+    )
     opened = set()
-    for value in values:  # grows, as `module.name` is followed
+    for label, value in values:  # grows, as `module.name` is followed
         if isinstance(value, ModuleType) and may_open(value) and value not in opened:
             opened.add(value)
-            values += [vars(value)[name] for name in names if name in vars(value)]
-        yield value
+            values += [(name, vars(value)[name]) for name in names if name in vars(value)]
+        yield label, value

@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils, errors
+from numba.core import cgutils
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -24,7 +24,7 @@ def type_of(layout: Layout) -> Any:
     if isinstance(layout, TupleLayout):
         return types.BaseTuple.from_types([type_of(item) for item in layout.items], layout.cls)
     if isinstance(layout, ArrayLayout):
-        return types.Array(from_dtype(layout.dtype), 1 + len(layout.trailing), "C")
+        return types.Array(from_dtype(layout.dtype), 1 + len(layout.trailing), "C", layout.readonly)
     return SCALARS.get(layout) or cpu_target.typing_context.resolve_value_type(layout)
 
 
@@ -107,8 +107,6 @@ def _write(context: Any, builder: Any, sig: Any, args: Any, field: str) -> None:
             builder.store(builder.ptrtoint(array.data, WORD), next(words))
             builder.store(builder.extract_value(array.shape, 0), next(words))
         elif layout in SCALARS:
-            if layout is not float and isinstance(given, types.Float):
-                raise errors.NumbaTypeError(f"a float would be cut to fit an integer in `{field}`")
             value = context.cast(builder, value, given, SCALARS[layout])
             value = builder.zext(value, WORD) if layout is bool else value
             builder.store(value, builder.bitcast(next(words), value.type.as_pointer()))

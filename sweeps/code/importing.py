@@ -8,6 +8,7 @@ import builtins
 import importlib
 import linecache
 import sys
+import zlib
 from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -21,8 +22,8 @@ from sweeps.code.sources import Sources
 class _Importer(MetaPathFinder, Loader):
     def __init__(self, sources: Sources) -> None:
         self.root, self.files = Path(sources.root), dict(sources.files)
-        self.package = f"_study_{sources.digest}_{abs(hash(sources.root)):x}"
-        self.own_names = {path.partition("/")[0].removesuffix(".py") for path in self.files}
+        self.package = f"_study_{sources.digest}_{zlib.crc32(sources.root.encode()):x}"
+        self.own_names = sources.names
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
@@ -61,6 +62,10 @@ def _installed(sources: Sources) -> _Importer:
     return importer
 
 
-def import_file(sources: Sources, path: str) -> ModuleType:
+def import_file(sources: Sources, path: str, afresh: bool = False) -> ModuleType:
+    """`afresh` runs the files again, since the data that they read may have changed."""
+    if afresh:
+        for name in [name for name in sys.modules if name.partition(".")[0] == _installed(sources).package]:
+            del sys.modules[name]
     module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
     return importlib.import_module(f"{_installed(sources).package}.{module}")

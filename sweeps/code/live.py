@@ -3,18 +3,19 @@
 import dis
 import hashlib
 import pickle
+import re
 import sys
-import sysconfig
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
 
 from rlcore.native.reach import values_read
+from sweeps.code.ingredients import elsewhere, is_library, revisions
 
-LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib"))
 CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 
 
@@ -25,7 +26,7 @@ def is_users(module: str | None) -> bool:
     file = getattr(sys.modules[module], "__file__", None)
     if not file or module.partition(".")[0] == "rlcore" or module == "sweeps":
         return False
-    return not file.startswith(LIBRARY_FOLDERS) and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return not is_library(file)
 
 
 class _Hasher(pickle._Pickler):
@@ -36,6 +37,7 @@ class _Hasher(pickle._Pickler):
         self.digest = hashlib.sha256()
         super().__init__(SimpleNamespace(write=self.digest.update), protocol=4)
         self.modules: set[str] = set()
+        self.libraries: set[str] = set()
         self.seen: dict[Any, int] = {}
 
     def persistent_id(self, value: Any) -> Any:
@@ -50,8 +52,7 @@ class _Hasher(pickle._Pickler):
         if isinstance(value, staticmethod | classmethod):
             return [value.__func__]
         if isinstance(value, ModuleType):
-            if is_users(value.__name__):
-                self.modules.add(value.__name__)
+            (self.modules if is_users(value.__name__) else self.libraries).add(value.__name__)
             return [value.__name__]
         if isinstance(value, FunctionType | type):
             return self._definition(value)
@@ -62,6 +63,7 @@ class _Hasher(pickle._Pickler):
             return [self.seen.get(value)]
         self.seen[value] = len(self.seen)
         if not is_users(value.__module__):
+            self.libraries.add(value.__module__)
             cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
             wrapped = [each for each in cells if isinstance(each, FunctionType) and is_users(each.__module__)]
             return [value.__module__, value.__qualname__, wrapped]
@@ -70,28 +72,53 @@ class _Hasher(pickle._Pickler):
             content = {name: item for name, item in vars(value).items() if name not in CLASS_BOOKKEEPING}
             content.pop("__dataclass_fields__", None)
             return [list(value.__bases__), content]
-        imported = [_imported_text(name) for name in _imported_names(value.__code__)]
-        read = list(values_read(value, lambda module: is_users(module.__name__)))
+        imported = sorted(elsewhere(_imported_names(value.__code__)).items())
+        read = [v for _, v in values_read(value, lambda module: is_users(module.__name__))]
         return [value.__code__, list(value.__defaults__ or ()), value.__kwdefaults__, read, imported]
 
 
 def _imported_names(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME")
+    module = ""
+    for each in dis.get_instructions(code):
+        if each.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+            module = each.argval if each.opname == "IMPORT_NAME" else module
+            yield module if each.opname == "IMPORT_NAME" else f"{module}.{each.argval}"
     yield from (name for each in code.co_consts if isinstance(each, CodeType) for name in _imported_names(each))
 
 
-def _imported_text(module: str) -> list[str]:
-    """The hash of a module beside the script or notebook that a function imports when it runs."""
-    from sweeps.code.sources import collect, files_of
+class _ValueHasher(_Hasher):
+    """For code whose text is hashed already: only the values that it reads, wherever its folder is."""
 
-    roots = [Path(folder).resolve() for folder in sys.path[:1] + [""]]  # noqa: RUF005
-    return [collect(root, path).digest for root in dict.fromkeys(roots) for path in files_of(root, module)[-1:]]
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        self.root = root
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return b"code."
+        if isinstance(value, str | PurePath | ModuleType):
+            text = value.__name__ if isinstance(value, ModuleType) else str(value).replace(self.root, "")
+            value = re.sub(r"_study_\w+", "", text)
+        return super().persistent_id(value)
+
+    def save(self, value: Any, save_persistent_id: bool = True) -> None:
+        with suppress(pickle.PicklingError, TypeError, AttributeError):  # a lock or an open file holds no data
+            super().save(value, save_persistent_id)  # type: ignore[misc]
+
+
+def values_digest(value: Any, root: str) -> str:
+    """Of all that importing made of the object: constants from a data file or the environment, for example."""
+    hasher = _ValueHasher(root)
+    hasher.dump(value)
+    hasher.dump(sorted(revisions(hasher.libraries).items()))
+    return hasher.digest.hexdigest()[:16]
 
 
 def capture(value: Any) -> tuple[str, bytes]:
     """(hash, pickle). The user's own modules travel inside the pickle, so that workers run what was hashed."""
     hasher = _Hasher()
     hasher.dump(value)
+    hasher.dump(sorted(revisions(hasher.libraries).items()))
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in hasher.modules - {"__main__", *registered} if name in sys.modules]
     for module in modules:

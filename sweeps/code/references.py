@@ -1,11 +1,12 @@
 """References to code. Each can be pickled, loads its object in any process, and has an `identity` that changes
 whenever the code's results may."""
 
+import hashlib
 import importlib
 import importlib.util
 import pickle
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,12 @@ from typing import Any
 from rlcore.catalogue import built_in
 from rlcore.contracts import Agent, Environment
 from sweeps.code.importing import import_file
-from sweeps.code.sources import Sources, collect, files_of
+from sweeps.code.ingredients import elsewhere
+from sweeps.code.live import capture, values_digest
+from sweeps.code.sources import Sources, collect, files_of, imported_names
 from sweeps.errors import InputError
+
+GYMNASIUM = "gymnasium:"
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,35 @@ class InFile:
     path: str
     attribute: str
     installed: bool = False
+    ingredients: tuple[tuple[str, str], ...] = ()  # what it rests on besides `sources`, each with a hash
 
     @property
     def identity(self) -> str:
-        return f"{self.attribute}#{self.sources.digest}"
+        digest = hashlib.sha256(repr((self.sources.digest, [each for _, each in self.ingredients])).encode())
+        return f"{self.attribute}#{digest.hexdigest()[:16]}"
 
     def load(self) -> Any:
-        if not self.installed:
-            return getattr(import_file(self.sources, self.path), self.attribute)
-        module = self.name.rpartition(":")[0]
-        if _sources_when_imported(module).digest != self.sources.digest:
-            raise InputError(f"the installed module {module} differs between this worker and the driver")
-        return getattr(importlib.import_module(module), self.attribute)
+        if self not in _loaded:
+            found, loaded = self.imported()
+            # A function's module may rightly differ between machines, as in its choice of device.
+            if not callable(loaded) and (differing := set(found.ingredients) ^ set(self.ingredients)):
+                raise InputError(f"{min(differing)[0]} differs between this worker and the driver")
+            _loaded[self] = loaded
+        return _loaded[self]
+
+    def imported(self) -> tuple["InFile", Any]:
+        """This reference with the ingredients that importing it now gives, and its object."""
+        if self.installed:
+            name = self.name.removeprefix(GYMNASIUM).rpartition(":")[0]
+            if _sources_when_imported(name).digest != self.sources.digest:
+                raise InputError(f"the module {name} has changed since it was imported, or differs between machines")
+            module = importlib.import_module(name)
+        else:
+            module = import_file(self.sources, self.path, afresh=True)
+        loaded = _gymnasium(self.attribute) if self.name.startswith(GYMNASIUM) else getattr(module, self.attribute)
+        ingredients = elsewhere(imported_names(self.sources), self.sources.names)
+        ingredients[f"a value that {self.name} takes on import"] = values_digest(loaded, self.sources.root)
+        return replace(self, ingredients=tuple(sorted(ingredients.items()))), loaded
 
 
 @dataclass(frozen=True)
@@ -67,24 +89,34 @@ class Live:
 
 Code = BuiltIn | InFile | Live
 _unpickled = cache(pickle.loads)
+_loaded: dict[InFile, Any] = {}
 
 
 def refer(role: str, given: Any, folder: Path) -> Code:
     """The user's code, from "file.py:name", "module:name" or the object itself; loaded once, to check it."""
-    code = _in_file(given, folder) if isinstance(given, str) else _live(role, given)
+    code: Code
     try:
+        if not isinstance(given, str):
+            code = _live(getattr(given, "__name__", role), given)
+        elif given.startswith(GYMNASIUM) and given.count(":") == 1:
+            code = _live(given, _gymnasium(given.removeprefix(GYMNASIUM)))
+        else:
+            code, loaded = _in_file(given, folder).imported()
+            _loaded.setdefault(code, loaded)
         loaded = code.load()
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {code.name}:\n{users_traceback(error)}") from None
-    expected: Any = {"env": Environment, "agent": Agent}.get(role)
+        raise InputError(f"cannot load {given}:\n{users_traceback(error)}") from None
+    expected: Any = {"env": Environment, "agent": Agent, "part": (Environment, Agent)}.get(role)
     if not (isinstance(loaded, expected) if expected else callable(loaded)):
-        wanted = f"an rlcore.{expected.__name__}" if expected else "a function"
+        wanted = {"env": "an rlcore.Environment", "agent": "an rlcore.Agent", "trainer": "a function"}.get(
+            role, "an rlcore.Environment or rlcore.Agent"
+        )
         raise InputError(f"{code.name} should be {wanted}, but is a {type(loaded).__name__}")
     if expected and not hasattr(loaded.params, "_fields"):
         raise InputError(f"the params of {code.name} should be a NamedTuple class")
-    if role == "env" and "max_steps" not in loaded.params._fields:
+    if isinstance(loaded, Environment) and "max_steps" not in loaded.params._fields:
         raise InputError(f"the params of {code.name} need a field `max_steps: int`, the longest that an episode lasts")
     return code
 
@@ -98,10 +130,20 @@ def users_traceback(error: BaseException) -> str:
     return "".join(summary.format()).rstrip()
 
 
-def _live(role: str, value: Any) -> Live:
-    from sweeps.code.live import capture
+def _gymnasium(name: str) -> Environment:
+    if not importlib.util.find_spec("gymnasium"):
+        raise InputError("Gymnasium is not installed: pip install 'rlsweep[gymnasium]'")
+    from gymnasium.error import Error
 
-    name = getattr(value, "__name__", role)
+    from rlcore.gym_import import from_gymnasium
+
+    try:
+        return from_gymnasium(name)
+    except Error as error:
+        raise InputError(str(error)) from None
+
+
+def _live(name: str, value: Any) -> Live:
     try:
         digest, pickled = capture(value)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
@@ -110,8 +152,8 @@ def _live(role: str, value: Any) -> Live:
 
 
 def _in_file(name: str, folder: Path) -> InFile:
-    place, _, attribute = name.rpartition(":")
-    if not place or not attribute.isidentifier():
+    place, _, attribute = name.removeprefix(GYMNASIUM).rpartition(":")
+    if not place or not (attribute.isidentifier() or name.startswith(GYMNASIUM)):
         raise InputError(f'"{name}" should be "file.py:name" or "module:name"')
     if place.endswith(".py"):
         file = (folder / Path(place.replace("\\", "/")).expanduser()).resolve()

@@ -20,6 +20,11 @@ class Sources:
     def digests(self) -> dict[str, str]:
         return {path: hashlib.sha256(text.encode()).hexdigest()[:16] for path, text in self.files}
 
+    @property
+    def names(self) -> set[str]:
+        """Of the modules and packages at the top."""
+        return {path.partition("/")[0].removesuffix(".py") for path, _ in self.files}
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr(sorted(self.digests.items())).encode()).hexdigest()[:16]
@@ -39,6 +44,7 @@ def collect(root: Path, path: str, within: str = "") -> Sources:
             except (OSError, SyntaxError, ValueError) as error:
                 raise InputError(f"cannot read {root / path}: {error}") from None
             waiting += [found for name in _imports(tree, path) for found in files_of(root, name)]
+            waiting += _imported_by_computed_name(tree, root)
     return Sources(str(root), tuple(sorted(files.items())))
 
 
@@ -49,6 +55,21 @@ def files_of(root: Path, module: str) -> list[str]:
         return []
     stems = ["/".join(names[: count + 1]) for count in range(len(names))]
     return [path for stem in stems for path in (f"{stem}/__init__.py", f"{stem}.py") if (root / path).is_file()]
+
+
+def imported_names(sources: Sources) -> list[str]:
+    return [name for path, text in sources.files for name in _imports(ast.parse(text), path)]
+
+
+def _imported_by_computed_name(tree: ast.AST, root: Path) -> Iterator[str]:
+    """The files that a call such as import_module(f"models.{name}") might import."""
+    for node in ast.walk(tree):
+        is_import = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__"))
+        if isinstance(node, ast.Call) and is_import and node.args and not isinstance(node.args[0], ast.Constant):
+            start = node.args[0].values[0] if isinstance(node.args[0], ast.JoinedStr) else None
+            prefix = str(start.value).strip(".").replace(".", "/") if isinstance(start, ast.Constant) else ""
+            files = (*root.glob(f"{prefix}*.py"), *root.glob(f"{prefix}*/*.py"))
+            yield from (file.relative_to(root).as_posix() for file in files)
 
 
 def _imports(tree: ast.AST, path: str) -> Iterator[str]:

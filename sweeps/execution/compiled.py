@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
+import sys
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,8 +16,9 @@ import psutil
 
 from rlcore import contracts, loop, training
 from rlcore.tasks import as_annotated, make_task
+from sweeps.code.ingredients import refusing_files
 from sweeps.code.references import Code
-from sweeps.execution.batches import CONVERGED, DIVERGED, ERROR, EXHAUSTED, UNKNOWN, Batch, Outcomes
+from sweeps.execution.batches import CONVERGED, DIVERGED, ERROR, EXHAUSTED, UNKNOWN, Batch, Outcomes, merged
 
 # Tables may grow to half of the machine's memory, shared between the workers on it.
 SPARE_BYTES = psutil.virtual_memory().total // 2 // int(os.environ.get("RLSWEEP_WORKERS") or os.cpu_count() or 1)
@@ -37,7 +41,9 @@ def _params(cls: Any, values: tuple[tuple[str, Any], ...]) -> Any:
 
 @lru_cache(maxsize=256)
 def _task(env: Code, params: Any) -> contracts.Task:
-    return make_task(env.load(), params, SPARE_BYTES)
+    loaded = env.load()
+    with nullcontext() if loaded.specialise else refusing_files():
+        return make_task(loaded, params, SPARE_BYTES)
 
 
 @dataclass(frozen=True)
@@ -58,20 +64,46 @@ class CompiledProgram:
             params_of(experiment.agent, values["agent"][1]),
             params_of(experiment.rule, values["convergence"][1]),
         )
-        return training.set_up(experiment, task, agent, rule)
+        with refusing_files():
+            return training.set_up(experiment, task, agent, rule)
 
     def inspect(self, settings: str) -> tuple[Hashable, int]:
         setup = self.set_up(settings)
-        return setup.shape, setup.lanes
+        return setup.shape, 1 if self.experiment().env.close else setup.lanes
 
     def warm_up(self, settings: Sequence[str]) -> None:
         training.train(self.experiment(), [self.set_up(settings[0])], [], [])
 
     def execute(self, batch: Batch) -> list[Outcomes]:
         experiment, setups = self.experiment(), [self.set_up(each) for each in batch.settings]
+        if experiment.env.close:
+            return one_by_one(batch, lambda choice, seed: _alone(experiment, setups[choice], seed))
         began = time.thread_time()
         results = training.train(experiment, setups, batch.choices, batch.seeds, seconds=batch.seconds)
         return [_outcomes(experiment, results, time.thread_time() - began)]
+
+
+def one_by_one(batch: Batch, run: Callable[[int, int], Outcomes]) -> list[Outcomes]:
+    """Calls run(choice, seed) until the batch's seconds are over."""
+    outcomes, began = [], time.perf_counter()
+    for choice, seed in zip(batch.choices.tolist(), batch.seeds.tolist(), strict=True):
+        random.seed(seed)  # for code that draws from the global generators
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+        outcomes.append(run(choice, seed))
+        if time.perf_counter() - began > batch.seconds:
+            break
+    return merged(outcomes)
+
+
+def _alone(experiment: training.Experiment, setup: training.Setup, seed: int) -> Outcomes:
+    """On an instance of its own, of an environment that lives in Python."""
+    assert experiment.env.close
+    experiment.env.close()
+    began = time.perf_counter()
+    results = training.train(experiment, [setup], [0], [seed])
+    return _outcomes(experiment, results, time.perf_counter() - began)
 
 
 @lru_cache(maxsize=64)
@@ -100,7 +132,10 @@ def _outcomes(experiment: training.Experiment, results: training.Results, second
         status.astype(np.int8),
         counts,
         seconds * (steps + 1) / (steps + 1).sum(),  # runs share the processor, so each is charged by its steps
-        {int(run): training.ERRORS[fault[run]] for run in np.flatnonzero(status == ERROR)},
+        {
+            int(run): training.ERRORS.get(fault[run], training.ERRORS[loop.BAD_ACTION])
+            for run in np.flatnonzero(status == ERROR)
+        },
         dict(zip(experiment.metrics, results.metrics.T, strict=True)),
         bins,
         {"episode": np.broadcast_to(results.edges, reached.shape)[reached], **curves},

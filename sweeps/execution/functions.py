@@ -15,8 +15,8 @@ from analysis.design import RUN_COLUMNS
 from rlcore.curves import open_edges
 from rlcore.rules.series import judge_series
 from sweeps.code.references import Code, users_traceback
-from sweeps.execution.batches import CONVERGED, COUNTS, DIVERGED, EXHAUSTED, UNKNOWN, Batch, Outcomes, failure, merged
-from sweeps.execution.compiled import params_of
+from sweeps.execution.batches import CONVERGED, COUNTS, DIVERGED, EXHAUSTED, UNKNOWN, Batch, Outcomes, failure
+from sweeps.execution.compiled import one_by_one, params_of
 
 # What a function may return for each episode, and the column of the learning curve that it becomes.
 SERIES = {"returns": "return", "successes": "share_success", "lengths": "steps"}
@@ -39,12 +39,8 @@ class FunctionProgram:
             judge_series(self.rule.load(), self._rule_params(json.loads(settings[0])), [], [])
 
     def execute(self, batch: Batch) -> list[Outcomes]:
-        outcomes, began = [], time.perf_counter()
-        for choice, seed in zip(batch.choices.tolist(), batch.seeds.tolist(), strict=True):
-            outcomes.append(self._run(json.loads(batch.settings[choice]), seed))
-            if time.perf_counter() - began > batch.seconds:
-                break
-        return merged(outcomes)
+        self.function.load()  # first, so that what it imports is seeded too
+        return one_by_one(batch, lambda choice, seed: self._run(json.loads(batch.settings[choice]), seed))
 
     def _rule_params(self, settings: dict[str, Any]) -> Any:
         assert self.rule

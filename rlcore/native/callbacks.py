@@ -1,0 +1,23 @@
+"""Lets compiled code call Python, for an environment that cannot be compiled."""
+
+import ctypes
+from collections.abc import Callable
+
+SYMBOL = "rlcore_call_python"
+FAILED = -1
+HANDLERS: list[Callable[[int, int], int]] = []
+raised: list[BaseException] = []  # by a handler, until the compiled code has returned
+
+
+def call_python(handler: int, first: int, second: int) -> int:
+    """HANDLERS[handler](first, second), which is 0 or more. An exception from it passes through compiled code."""
+    return HANDLERS[handler](first, second)
+
+
+@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
+def entry(handler: int, first: int, second: int) -> int:
+    try:
+        return call_python(handler, first, second)
+    except BaseException as error:
+        raised.append(error)
+        return FAILED

@@ -1,0 +1,99 @@
+"""Checks the types that a user's functions return. Left to the loop, a wrong one would fail far from its cause, or be
+cast in silence."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.core.registry import cpu_target
+
+from rlcore.contracts import Transition, World
+from rlcore.native.layout import RecordLayout, TupleLayout
+from rlcore.native.reach import is_foreign
+from rlcore.native.records import type_of
+
+INT = types.int64
+EXACTLY = "with the same type in each field (write 0.0 for a float, and use int() or float() where needed)"
+
+
+class Promise(NamedTuple):
+    function: Any
+    arguments: dict[str, Any]
+    wanted: str
+    holds: Callable[[Any], bool]
+
+
+def broken_promises(layouts: tuple[RecordLayout, ...]) -> Iterator[tuple[Any, str]]:
+    """Each function with what is wrong with it. Raises Numba's error for one that cannot be compiled at all."""
+    context = cpu_target.typing_context
+    for function, arguments, wanted, holds in _promises(layouts):
+        if not is_foreign(function):
+            continue
+        most, name = function.__code__.co_argcount, function.__name__
+        spread = function.__code__.co_flags & 4  # *args
+        if not spread and not most - len(function.__defaults__ or ()) <= len(arguments) <= most:
+            yield function, f"`{name}` must take ({', '.join(arguments)})."
+            continue
+        typed = context.resolve_function_type(context.resolve_value_type(function), tuple(arguments.values()), {})
+        if not holds(found := types.unliteral(typed.return_type)):
+            yield function, f"`{name}` returns {shown(found)}, but must return {wanted}."
+
+
+def _promises(layouts: tuple[RecordLayout, ...]) -> Iterator[Promise]:
+    given = {name: item for layout in layouts for name, item in _fields(layout.fields).items()}
+    if getattr(given.get("world"), "cls", None) is not World or not (example := {"state", "start"} & set(given)):
+        return
+    world, state = _fields(given["world"]), type_of(given[example.pop()])
+    here = {"params": type_of(world["params"]), "state": state}
+
+    def is_step(found: Any) -> bool:
+        is_triple = isinstance(found, types.BaseTuple) and len(found) == 3
+        return is_triple and found[0] == state and _is_number(found[1]) and _is_whole(found[2])
+
+    reset = {"params": here["params"], "key": INT}
+    yield Promise(world["reset"], reset, f"{shown(state)}, {EXACTLY}", lambda found: found == state)
+    wanted = f"(state, reward, outcome) on every path: {shown(state)} {EXACTLY}, a number and an integer"
+    yield Promise(world["step"], here | {"action": INT, "key": INT}, wanted, is_step)
+    yield Promise(world["observe"], here, "a tuple of floats", _are_floats)
+    yield Promise(world["available"], here, "an integer", _is_whole)
+    if "code" not in given:
+        return
+    code = _fields(given["code"])
+    own = {"params": type_of(given["agent"]), "memory": type_of(given["memory"])}
+    acting, action = own | {"world": type_of(given["world"])}, "an integer, the action, on every path"
+    transition = types.NamedTuple((state, INT, types.float64, state, INT, types.boolean), Transition)
+    yield Promise(code["initialise"], own | {"key": INT}, "anything", lambda found: True)
+    yield Promise(code["start"], acting | {"state": state, "key": INT}, action, _is_whole)
+    yield Promise(code["step"], acting | {"transition": transition, "key": INT}, action, _is_whole)
+    yield Promise(code["greedy"], acting | {"state": state}, action, _is_whole)
+    yield Promise(code["measure_agent"], own, "a tuple of floats", _are_floats)
+
+
+def _fields(layout: Any) -> dict[str, Any]:
+    assert isinstance(layout, TupleLayout)
+    return dict(zip(layout.cls._fields, layout.items, strict=True))
+
+
+def _is_whole(kind: Any) -> bool:
+    return isinstance(kind, types.Integer | types.Boolean | types.IntEnumMember)
+
+
+def _is_number(kind: Any) -> bool:
+    return _is_whole(kind) or isinstance(kind, types.Float)
+
+
+def _are_floats(kind: Any) -> bool:
+    return isinstance(kind, types.BaseTuple) and all(item == types.float64 for item in kind)
+
+
+def shown(kind: Any) -> str:
+    """In Python's words."""
+    if isinstance(kind, types.BaseNamedTuple):
+        fields = ", ".join(f"{name}: {shown(item)}" for name, item in zip(kind.fields, kind, strict=True))
+        return f"{kind.instance_class.__name__}({fields})"
+    if isinstance(kind, types.BaseTuple):
+        return f"({', '.join(map(shown, kind))})"
+    if isinstance(kind, types.Optional):
+        return f"{shown(kind.type)} or None"
+    names = {INT: "int", types.float64: "float", types.none: "None", types.unicode_type: "str"}
+    return names.get(types.unliteral(kind), str(kind))

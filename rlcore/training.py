@@ -122,8 +122,8 @@ def train(
 def _lane(setup: Setup) -> loop.Lane:
     scratch = buffers.aligned_zeros(buffers.scratch_size(setup.request))
     memory, rule_memory = buffers.allocate(setup.request, scratch)
-    floats = (buffers.zeroed_arrays(setup.request[0], memory, kind) for kind in (np.float64, np.float32))
-    return loop.Lane(*setup.setting, memory, rule_memory, scratch, *floats, setup.state, setup.state)
+    doubles, singles = (buffers.zeroed_arrays(setup.request[0], memory, kind) for kind in (np.float64, np.float32))
+    return loop.Lane(*setup.setting, memory, rule_memory, scratch, doubles, singles, setup.state, setup.state)
 
 
 def _steps_taken(params: Any, steps: int, outcome: int) -> int:

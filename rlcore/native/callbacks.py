@@ -14,10 +14,12 @@ def call_python(handler: int, first: int, second: int) -> int:
     return HANDLERS[handler](first, second)
 
 
-@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
-def entry(handler: int, first: int, second: int) -> int:
+def _answer(handler: int, first: int, second: int) -> int:
     try:
         return call_python(handler, first, second)
     except BaseException as error:
         raised.append(error)
         return FAILED
+
+
+entry = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(_answer)

@@ -30,6 +30,7 @@ def _keep_nothing(key: str, build: Callable[[], bytes]) -> bytes:
 
 _keeper: Keeper = _keep_nothing
 _linked: dict[str, Any] = {}
+llvm.add_symbol(callbacks.SYMBOL, ctypes.cast(callbacks.entry, ctypes.c_void_p).value)
 
 
 def keep_code_with(keeper: Keeper) -> None:
@@ -65,7 +66,6 @@ def target() -> tuple[str, str]:
 
 @cache
 def _linker() -> Any:
-    llvm.add_symbol(callbacks.SYMBOL, ctypes.cast(callbacks.entry, ctypes.c_void_p).value)
     return llvm.create_lljit_compiler(use_jit_link=True)  # which keeps code and constants within reach of each other
 
 
@@ -80,7 +80,6 @@ def link(function: Callable[..., None], layouts: tuple[RecordLayout, ...]) -> An
     _, key = reach((function, layouts, llvm.get_process_triple(), target()))
     if key not in _linked:
         symbols, _, code = _keeper(key, build).partition(b"\n")
-        linker = _linker()
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(ENTRY)
         for symbol in symbols.decode().split():
             if symbol != callbacks.SYMBOL:
@@ -89,5 +88,5 @@ def link(function: Callable[..., None], layouts: tuple[RecordLayout, ...]) -> An
                 load_runtime()
             if address := llvm.address_of_symbol(symbol):
                 builder.import_symbol(symbol, address)
-        _linked[key] = builder.link(linker, key)
+        _linked[key] = builder.link(_linker(), key)
     return _linked[key]

@@ -50,7 +50,7 @@ def reach(root: Any) -> tuple[list[FunctionType], str]:
     return list(functions), digest.hexdigest()
 
 
-def is_foreign(function: FunctionType) -> bool:
+def is_foreign(function: Callable[..., Any]) -> bool:
     """Whether a user wrote it."""
     return (function.__module__ or "").partition(".")[0] not in ("rlcore", "sweeps")
 

@@ -63,7 +63,7 @@ def elsewhere(modules: Iterable[str], own: Iterable[str] = ()) -> dict[str, str]
 @contextmanager
 def refusing_files() -> Iterator[None]:
     """For `prepare`: what it read from a file could change a run without changing its identity."""
-    token = _opened.set(opened := [])
+    token = _opened.set(opened := list[str]())
     try:
         yield
     finally:
@@ -77,7 +77,7 @@ def refusing_files() -> Iterator[None]:
 def _note_opening(event: str, arguments: Any) -> None:
     if event == "open" and (opened := _opened.get()) is not None and arguments[1] == "r":
         file = str(arguments[0])
-        opened += [] if file.endswith(".code") or file.startswith(("/proc/", "/sys/", "/dev/")) else [file]
+        opened += [] if file.startswith(("/proc/", "/sys/", "/dev/")) else [file]
 
 
 sys.addaudithook(_note_opening)

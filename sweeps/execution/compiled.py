@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,7 @@ import psutil
 from rlcore import contracts, loop, training
 from rlcore.tasks import as_annotated, make_task
 from sweeps.code.ingredients import refusing_files
-from sweeps.code.references import Code
+from sweeps.code.references import BuiltIn, Code
 from sweeps.execution.batches import CONVERGED, DIVERGED, ERROR, EXHAUSTED, UNKNOWN, Batch, Outcomes, merged
 
 # Tables may grow to half of the machine's memory, shared between the workers on it.
@@ -42,7 +42,7 @@ def _params(cls: Any, values: tuple[tuple[str, Any], ...]) -> Any:
 @lru_cache(maxsize=256)
 def _task(env: Code, params: Any) -> contracts.Task:
     loaded = env.load()
-    with nullcontext() if loaded.specialise else refusing_files():
+    with nullcontext() if isinstance(env, BuiltIn) or loaded.specialise else refusing_files():
         return make_task(loaded, params, SPARE_BYTES)
 
 
@@ -64,8 +64,7 @@ class CompiledProgram:
             params_of(experiment.agent, values["agent"][1]),
             params_of(experiment.rule, values["convergence"][1]),
         )
-        with refusing_files():
-            return training.set_up(experiment, task, agent, rule)
+        return training.set_up(experiment, task, agent, rule)
 
     def inspect(self, settings: str) -> tuple[Hashable, int]:
         setup = self.set_up(settings)
@@ -108,9 +107,10 @@ def _alone(experiment: training.Experiment, setup: training.Setup, seed: int) ->
 
 @lru_cache(maxsize=64)
 def _experiment(program: CompiledProgram) -> training.Experiment:
-    return training.Experiment(
-        program.env.load(), program.agent.load(), program.rule.load(), program.episodes, program.stop
-    )
+    agent = program.agent.load()
+    if not isinstance(program.agent, BuiltIn):
+        agent = replace(agent, prepare=refusing_files()(agent.prepare))
+    return training.Experiment(program.env.load(), agent, program.rule.load(), program.episodes, program.stop)
 
 
 def _outcomes(experiment: training.Experiment, results: training.Results, seconds: float) -> Outcomes:

@@ -63,7 +63,11 @@ class Study:
     def _table(self, role: str) -> dict[str, Any]:
         swept = {axis.key for axis in self.axes if axis.role == role}
         values = {
-            part.code.name: {key: value for key, value in (part.defaults | part.fixed).items() if key not in swept}
+            part.code.name: {
+                key: value
+                for key, value in (part.defaults | part.fixed).items()
+                if key not in swept and value is not None
+            }
             for part in self.parts[role]
         }
         if None in swept:

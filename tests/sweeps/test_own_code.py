@@ -18,13 +18,13 @@ AGENT = """
 from typing import Any, NamedTuple
 from rlcore import Agent, Buffer
 class Params(NamedTuple):
-    rate: float = 0.0
+    gain: float = 0.0
 class Memory(NamedTuple):
     table: Any
 def start(params, memory, world, state, key):
     return 0
 def step(params, memory, world, transition, key):
-    memory.table[INDEX] += params.rate * 1e308 - memory.table[0] * 2
+    memory.table[INDEX] += params.gain * 1e308 - memory.table[0] * 2
     return 0
 agent = Agent(params=Params, memory=lambda params, task: Memory(Buffer((2,))), start=start, step=step,
               greedy=lambda params, memory, world, state: 0)
@@ -137,8 +137,8 @@ def test_an_exception_in_compiled_code_costs_only_its_runs():
 
 def test_an_agent_that_goes_nan_in_silence_has_diverged():
     write({"a.py": AGENT.replace("INDEX", "0")})
-    runs = sweep("cliff-walking", "a.py:agent", space={"rate": [0, 10]}).runs
-    assert list(runs["status"]) == ["diverged" if rate else "exhausted" for rate in runs["rate"]]
+    runs = sweep("cliff-walking", "a.py:agent", space={"gain": [0, 10]}).runs
+    assert list(runs["status"]) == ["diverged" if gain else "exhausted" for gain in runs["gain"]]
 
 
 @pytest.mark.parametrize(
@@ -195,14 +195,22 @@ def test_agents_learn_gymnasiums_cliff_by_its_id(capfd):
 
 
 def test_a_gymnasium_run_is_the_same_in_any_company():
-    write(
-        {
-            "g.py": "import gymnasium as g\ng.register('Pole-v0', 'gymnasium.envs.classic_control:CartPoleEnv', max_episode_steps=50)"
-        }
-    )
-    env = {"name": "gymnasium:g.py:Pole-v0", "success": "truncated"}
+    write({"g.py": "import gymnasium\ngymnasium.register('Pole-v0', 'gymnasium.envs.classic_control:CartPoleEnv')"})
+    env = {"name": "gymnasium:g.py:Pole-v0", "success": "truncated", "max_steps": 50}
     sweep(env, "neural-td", "all", seeds=3), sweep(env, "neural-td", "one", seeds=[2])
     assert record("all")["curve.return"][2] == record("one")["curve.return"][0]
+
+
+def test_a_gymnasium_constructors_keywords_are_swept():
+    env = {"name": "gymnasium:FrozenLake-v1", "success": "rewarded"}
+    agent = {"name": "q-learning", "epsilon": 0.01}
+    runs = sweep(env, agent, space={"is_slippery": [True, False]}, episodes=2000).runs
+    assert list(runs["status"]) == ["exhausted" if slips else "converged" for slips in runs["is_slippery"]]
+
+
+def test_a_script_beside_its_own_analysis_module_is_told_so():
+    write({"analysis.py": "", "script.py": "import sweeps\nsweeps.run('demo')"})
+    assert "analysis.py hides" in subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stderr
 
 
 def test_agents_are_an_axis_with_parameters_of_their_own():

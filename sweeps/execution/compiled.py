@@ -79,7 +79,7 @@ class CompiledProgram:
             return one_by_one(batch, lambda choice, seed: _alone(experiment, setups[choice], seed))
         began = time.thread_time()
         results = training.train(experiment, setups, batch.choices, batch.seeds, seconds=batch.seconds)
-        return [_outcomes(experiment, results, time.thread_time() - began)]
+        return [outcomes_of(experiment, results, time.thread_time() - began)]
 
 
 def one_by_one(batch: Batch, run: Callable[[int, int], Outcomes]) -> list[Outcomes]:
@@ -102,7 +102,7 @@ def _alone(experiment: training.Experiment, setup: training.Setup, seed: int) ->
     experiment.env.close()
     began = time.perf_counter()
     results = training.train(experiment, [setup], [0], [seed])
-    return _outcomes(experiment, results, time.perf_counter() - began)
+    return outcomes_of(experiment, results, time.perf_counter() - began)
 
 
 @lru_cache(maxsize=64)
@@ -113,7 +113,7 @@ def _experiment(program: CompiledProgram) -> training.Experiment:
     return training.Experiment(program.env.load(), agent, program.rule.load(), program.episodes, program.stop)
 
 
-def _outcomes(experiment: training.Experiment, results: training.Results, seconds: float) -> Outcomes:
+def outcomes_of(experiment: training.Experiment, results: training.Results, seconds: float) -> Outcomes:
     fault, steps = results.totals[:, loop.FAULT], results.totals[:, loop.STEPS]
     converged = (fault == 0) & (results.totals[:, loop.CONVERGED_AT] > 0)
     status = np.select([converged, fault == contracts.DIVERGED, fault < 0], [CONVERGED, DIVERGED, ERROR], EXHAUSTED)

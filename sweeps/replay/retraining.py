@@ -8,7 +8,7 @@ import numpy as np
 from rlcore import training
 from rlcore.curves import bin_edges
 from sweeps.errors import InputError
-from sweeps.execution.compiled import _outcomes
+from sweeps.execution.compiled import outcomes_of
 from sweeps.replay.stored import Stored
 from sweeps.store import shards
 
@@ -26,7 +26,7 @@ def retrain(stored: Stored, setup: training.Setup) -> training.Results:
     firsts = np.append(0, np.searchsorted(edges, coarse[:-1]) + 1)
     binned = replace(results, curves=np.add.reduceat(results.curves, firsts, axis=1), edges=coarse)
     ids, choices, seeds = [row["cell_id"]], np.array([0]), np.array([row["seed"]])
-    (again,) = shards.rows(ids, [row["settings"]], choices, seeds, _outcomes(experiment, binned, 0)).to_pylist()
+    (again,) = shards.rows(ids, [row["settings"]], choices, seeds, outcomes_of(experiment, binned, 0)).to_pylist()
     if differing := [name for name in again if name != "seconds" and not _same(name, again[name], row.get(name))]:
         name = differing[0]
         values = "" if name.startswith(shards.CURVE) else f" ({again[name]}, not {row.get(name)})"

@@ -3,7 +3,6 @@
 python -m tests.sweeps.interruptions [KILLS]
 """
 
-import itertools
 import os
 import random
 import signal
@@ -42,8 +41,8 @@ def survive(scratch, kills, seed=0):
     began = time.monotonic()
     rlsweep(*arguments, whole := scratch / "whole")
     seconds = time.monotonic() - began
-    for attempt in itertools.count():
-        out, finished = scratch / f"broken-{attempt}", False
+    while interrupted < kills:
+        out, finished = Path(tempfile.mkdtemp(dir=scratch)), False
         while interrupted < kills and not finished:
             with running(scratch, RLSWEEP, *arguments, out) as process:
                 with suppress(subprocess.TimeoutExpired):
@@ -56,8 +55,7 @@ def survive(scratch, kills, seed=0):
         assert_same_record(whole, out)
         for table in ("cells", "curves"):
             pd.testing.assert_frame_equal(*(pd.read_parquet(each / f"report/{table}.parquet") for each in (whole, out)))
-        if interrupted == kills:
-            return interrupted
+    return interrupted
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy  # which loads `special` on first use: a sweep asks for `seeds_needed` before it starts
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from analysis.arrays import Flags, Floats, Ints
 from analysis.design import Design
@@ -111,7 +111,9 @@ def _boundary(counts: tuple[int, ...], chance: float, error_rate: float) -> Ints
     alive, spent, boundary = np.ones(1), 0.0, []
     for count, step in zip(counts, np.diff((0, *counts)).tolist(), strict=True):
         hits = np.arange(step + 1)
-        log_law = _log_choose(step, hits) + special.xlogy(hits, chance) + special.xlog1py(step - hits, -chance)
+        log_law = (
+            _log_choose(step, hits) + scipy.special.xlogy(hits, chance) + scipy.special.xlog1py(step - hits, -chance)
+        )
         alive = np.convolve(alive, np.exp(log_law))
         tail = np.append(np.cumsum(alive[::-1])[::-1], 0.0)
         least = int(np.argmax(tail <= max(error_rate * (count / counts[-1]) ** SPENDING_POWER - spent, 0.0)))
@@ -143,4 +145,4 @@ def _prospects(counts: tuple[int, ...], probability: float, error_rate: float) -
 
 
 def _log_choose(total: int, chosen: Ints) -> Floats:
-    return np.asarray(-np.log(total + 1) - special.betaln(chosen + 1, total - chosen + 1))
+    return np.asarray(-np.log(total + 1) - scipy.special.betaln(chosen + 1, total - chosen + 1))

@@ -9,6 +9,7 @@ owed until the next forward pass, which makes it while it has the weights at han
 times the stored ones, so that decaying them all is one multiplication.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ NEGLIGIBLE = 1e-20
 Network = Any
 
 
+@cache
 def record_type(inputs: int, hidden: int, actions: int) -> np.dtype[Any]:
     splits = [(hidden // units + 1, units) for units in range(WIDTH, WIDEST_BLOCK + 1, WIDTH)]
     blocks, units = min(splits, key=lambda split: split[0] * (split[1] + WIDTH // 2))  # a block costs half a WIDTH more

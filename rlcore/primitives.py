@@ -36,7 +36,10 @@ def replaced(items: Items, index: int, item: Any) -> Items:
 
 def flattened(value: Any) -> tuple[Any, ...]:
     """The numbers in a nest of tuples, in order."""
-    return tuple(leaf for item in value for leaf in flattened(item)) if isinstance(value, tuple) else (value,)
+    leaves: list[Any] = []
+    for item in value if isinstance(value, tuple) else (value,):
+        leaves += flattened(item) if isinstance(item, tuple) else (item,)
+    return tuple(leaves)
 
 
 def shaped_like(example: Any, numbers: Any) -> Any:

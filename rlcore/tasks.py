@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from rlcore.contracts import Environment, Need, Task, World
+from rlcore.native.layout import INTEGERS
 from rlcore.primitives import flattened
 
 DEFAULT_SPARE_BYTES = 2 * 2**30
@@ -65,9 +66,10 @@ _hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 def misfit(needs: tuple[Need, ...], task: Task) -> str | None:
     """Why an agent or rule with these needs cannot work on the task, if it cannot."""
-    offered = {
-        "observations": task.env.observe is not None,
-        "discrete states": all(isinstance(leaf, int | np.integer) for leaf in flattened(task.state)),
-        "a deterministic model": task.env.deterministic,
-    }
-    return next((f"needs {need}, but {LACKS[need]}" for need in needs if not offered[need]), None)
+    return next((f"needs {need}, but {LACKS[need]}" for need in needs if not _offers(task, need)), None)
+
+
+def _offers(task: Task, need: Need) -> bool:
+    if need == "discrete states":
+        return all(isinstance(leaf, INTEGERS) for leaf in flattened(task.state))
+    return task.env.observe is not None if need == "observations" else task.env.deterministic

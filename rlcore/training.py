@@ -66,8 +66,7 @@ class Setup(NamedTuple):
     @property
     def lanes(self) -> int:
         """How many such runs train side by side."""
-        size = sum(map(buffers.bytes_in, buffers.buffers_in(self.request)))
-        return LANES if LANES * size <= SHARED_CACHE_BYTES else 1
+        return LANES if LANES * buffers.full_size(self.request) <= SHARED_CACHE_BYTES else 1
 
 
 def set_up(experiment: Experiment, task: Task, agent_params: Any, rule_params: Any) -> Setup:

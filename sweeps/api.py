@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -55,20 +55,21 @@ def run(
     checked = load_study(study, overrides)
     progress = Progress() if quiet else for_stderr()
     use_disk_cache(progress.say)
-    sampler = rounds(cells := Cells(checked), command)
-    first = next(sampler)  # checks the cells, before the folder is touched
-    with (
-        open_for_writing(folder_for(checked, out), progress.say) as writer,
-        keeping(writer, storage or os.environ.get("RLSWEEP_STORAGE")) as journal,
-    ):
-        with ExitStack() as stack, closing(progress):
+    with ExitStack() as storing, ExitStack() as training:
 
-            @cache
-            def backend_when_needed() -> Backend:
-                return stack.enter_context(open_backend(backend_name, workers, checked.resources, progress.say))
+        @cache
+        def open_once() -> Backend:
+            return training.enter_context(open_backend(backend_name, workers, checked.resources, progress.say))
 
-            sweep = Sweep(cells, writer, progress, backend_when_needed, journal)
-            plan = sweep.run(plans(first, sampler, writer), retry_failed)
+        if backend_name == "local":  # cheap enough to start before it is known whether any run is missing
+            open_once()
+        training.callback(progress.close)
+        sampler = rounds(cells := Cells(checked), command)
+        first = next(sampler)  # checks the cells, before the folder is touched
+        writer = storing.enter_context(open_for_writing(folder_for(checked, out), progress.say))
+        journal = storing.enter_context(keeping(writer, storage or os.environ.get("RLSWEEP_STORAGE")))
+        plan = Sweep(cells, writer, progress, open_once, journal).run(plans(first, sampler, writer), retry_failed)
+        training.close()
         from sweeps.results import analyse
 
         results = analyse(writer, plan)

@@ -1,5 +1,8 @@
 """The `rlsweep` command. Each subcommand imports what it needs, so that help comes at once."""
 
+import atexit
+import gc
+import os
 import shlex
 import signal
 import sys
@@ -144,6 +147,10 @@ def _present(results: "Results", figures: bool) -> None:
 
 
 def main() -> None:
+    # Libraries make many objects and little garbage: searching for it takes a fifth of a small study's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the workers' cores
     for name in ("SIGTERM", "SIGHUP"):  # as orderly an end as Ctrl-C, unless nohup has said to carry on
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

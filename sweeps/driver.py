@@ -1,10 +1,12 @@
 """A sweep: for each plan of the study's sampler, run what the folder lacks. Starting and resuming are the same."""
 
 from collections.abc import Callable, Iterator
+from importlib import import_module
 
 import numpy as np
 import pyarrow as pa
 
+from analysis.verdicts import seeds_needed
 from rlcore.native.calls import CompileError
 from sweeps.cells import Cells
 from sweeps.errors import InputError
@@ -91,6 +93,7 @@ class Sweep:
         total = self.done + len(backlog)
         try:
             for tables in work_through(backlog, backend):
+                import_module("sweeps.results")  # slow the first time, which is best spent while the workers start
                 for table in tables:
                     self.writer.add(table)
                     self.done += len(table)
@@ -106,8 +109,6 @@ class Sweep:
 
 
 def outlook(plan: Plan, missing: int) -> Iterator[str]:
-    from analysis.verdicts import seeds_needed
-
     design, total = plan.design, int(plan.turns.sum() + plan.confirmations.sum())
     size = f"{counted(len(plan.cells), 'cell')}, {counted(total, 'run')}{'' if plan.complete else ' so far'}"
     yield f"{design.name}: {size}: {total - missing:,} stored, {missing:,} new."

@@ -4,6 +4,7 @@ The table remembers where each action of a visited state leads, so that a later 
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rlcore import numbering
@@ -33,9 +34,14 @@ class Memory(NamedTuple):
 
 
 def memory(params: Params, task: Task) -> Memory:
-    capacity = min(task.spare_bytes // (numbering.bytes_per_state(task.state) + 16 + 12 * EDGES_PER_STATE), 2**28)
+    return table_for(task.state, task.spare_bytes)
+
+
+@lru_cache(maxsize=256)
+def table_for(state: Any, spare_bytes: int) -> Memory:
+    capacity = min(spare_bytes // (numbering.bytes_per_state(state) + 16 + 12 * EDGES_PER_STATE), 2**28)
     return Memory(
-        numbering.numbering(task.state, capacity),
+        numbering.numbering(state, capacity),
         Buffer((STATES + capacity,), "float64", zeroed=False),
         Buffer((STATES + capacity, 2), "int32", zeroed=False),
         Buffer((EDGES_PER_STATE * capacity,), "int32", zeroed=False),

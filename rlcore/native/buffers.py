@@ -1,6 +1,7 @@
 """Turns the Buffers that agents and rules ask for into arrays."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,12 @@ def bytes_in(buffer: Buffer) -> int:
     return math.prod(buffer.shape) * int(np.dtype(buffer.dtype).itemsize)
 
 
+@lru_cache(maxsize=256)
+def full_size(request: Any) -> int:
+    return sum(map(bytes_in, buffers_in(request)))
+
+
+@lru_cache(maxsize=256)
 def scratch_size(request: Any) -> int:
     """The bytes that the request's zeroed buffers take."""
     return sum(_whole_lines(bytes_in(buffer)) for buffer in buffers_in(request) if buffer.zeroed)

@@ -13,6 +13,8 @@ import numpy as np
 from rlcore.native.buffers import aligned_zeros
 from rlcore.primitives import bits_of
 
+FLOATS, INTEGERS, BOOLEANS = (float, np.floating), (int, np.integer, np.bool_), (bool, np.bool_)
+
 
 class ArrayLayout(NamedTuple):
     dtype: np.dtype[Any]
@@ -36,12 +38,12 @@ class RecordLayout(NamedTuple):
 
 def encode(value: Any, words: list[int]) -> Layout:
     """Appends the value's words, and returns its layout."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, FLOATS):
         words.append(bits_of(value))  # type: ignore[arg-type]
         return float
-    if isinstance(value, int | np.integer | np.bool_):
+    if isinstance(value, INTEGERS):
         words.append(int(value))
-        return bool if isinstance(value, bool | np.bool_) else int
+        return bool if isinstance(value, BOOLEANS) else int
     if isinstance(value, tuple):
         return TupleLayout(type(value), tuple([encode(item, words) for item in value]))
     if isinstance(value, FunctionType):

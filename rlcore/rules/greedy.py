@@ -28,6 +28,7 @@ class Check(NamedTuple):
     trials: int
     level: float
     longest: int  # steps that a success may take
+    deterministic: bool
 
 
 class Memory(NamedTuple):
@@ -36,24 +37,28 @@ class Memory(NamedTuple):
 
 def prepare_goal(params: GoalParams, task: Task) -> Check:
     trials = 1 if task.env.deterministic else params.trials
-    return Check(params.every, params.spacing, trials, params.level, task.world.max_steps)
+    return Check(params.every, params.spacing, trials, params.level, task.world.max_steps, task.env.deterministic)
 
 
 def prepare_optimal(params: OptimalParams, task: Task) -> Check:
-    return Check(params.every, params.spacing, 1, 1.0, len(shortest_actions(task.world, task.state)))
+    return Check(params.every, params.spacing, 1, 1.0, len(shortest_actions(task.world, task.state)), True)
 
 
 def memory(check: Check, task: Task) -> Memory:
     return Memory(Buffer((2,)))
 
 
-def steps_to_succeed(world: World, policy: Policy, limit: int, key: int) -> int:
+def steps_to_succeed(check: Check, world: World, policy: Policy, limit: int, key: int) -> int:
     """0 if the policy has not succeeded within the limit."""
     state, steps, outcome = world.reset(world.params, split(key, 0)), 0, RUNNING
+    landmark = state
     while outcome == RUNNING and steps < limit:
         steps += 1
         action = policy.choose(policy.params, policy.memory, world, state)
         state, _, outcome = world.step(world.params, state, action, split(key, steps))
+        if check.deterministic and outcome == RUNNING and state == landmark:  # it will circle until the limit
+            steps = limit
+        landmark = landmark if steps & (steps - 1) else state  # Brent's way to notice a circle of any length
     return steps if outcome == world.success else 0
 
 
@@ -65,7 +70,7 @@ def judge(check: Check, memory: Memory, episode: Episode, world: World, policy: 
     limit = world.max_steps if episode.last else check.longest
     finished, steps, failures = 0, 0, 0
     for trial in range(check.trials):
-        length = steps_to_succeed(world, policy, limit, split(key, trial))
+        length = steps_to_succeed(check, world, policy, limit, split(key, trial))
         finished, steps = finished + (length > 0), steps + length
         failures += not 0 < length <= check.longest
         if (check.trials - failures) / check.trials < check.level and not episode.last:

@@ -14,6 +14,8 @@ from sweeps.execution.batches import Batch, Outcomes
 from sweeps.execution.supervisor import Supervisor
 from sweeps.study.model import Resources
 
+EARLY_WORKERS = 32  # started at once, so that their imports overlap the driver's
+
 
 class LocalBackend:
     def __init__(self, workers: int | None, resources: Resources) -> None:
@@ -24,6 +26,8 @@ class LocalBackend:
         for supervisor in self._supervisors:
             self._idle.put(supervisor)
         self._threads = ThreadPoolExecutor(len(places))
+        for supervisor in self._supervisors[-EARLY_WORKERS:]:
+            self._threads.submit(supervisor.wake)
 
     def slots(self, wanted: int) -> int:
         return len(self._supervisors)

@@ -1,13 +1,10 @@
 """Runs batches in a child process, so that a crash or a hang costs one run and not the sweep. Both backends use it."""
 
 import math
-import os
 import re
-import sys
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import wait
-from io import TextIOWrapper
+from concurrent.futures import Future, wait
 from threading import RLock
 from typing import Any
 
@@ -36,6 +33,10 @@ class Supervisor:
         self._checked: set[Program] = set()
         self._closed = False
         self._lock = RLock()  # close() comes from another thread
+
+    def wake(self) -> None:
+        """Starts the child now, and not when the first batch comes."""
+        self._submit(int)
 
     def check(self, batch: Batch) -> None:
         """Raises whatever keeps the batch's code from loading on this machine."""
@@ -85,11 +86,7 @@ class Supervisor:
             self._stop_child()
 
     def _call(self, function: Callable[[Batch], Any], batch: Batch, timeout: float | None) -> Any:
-        with self._lock:
-            if self._closed:
-                raise RuntimeError("the supervisor is closed")
-            executor, group = self._child = self._child or self._start_child()
-            future = executor.submit(function, batch)
+        future, executor, group = self._submit(function, batch)
         deadline = time.monotonic() + (timeout or math.inf)
         while not wait([future], min(WATCH_SECONDS, deadline - time.monotonic())).done:
             if time.monotonic() >= deadline:
@@ -99,11 +96,18 @@ class Supervisor:
                 group.end()
         return future.result()
 
+    def _submit(self, *call: Any) -> tuple[Future[Any], Any, family.Family]:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the supervisor is closed")
+            executor, group = self._child = self._child or self._start_child()
+            return executor.submit(*call), executor, group
+
     def _start_child(self) -> tuple[Any, family.Family]:
         group = family.Family()
         given = {name: value for name, value in self._environment.items() if value is not None}
-        arguments = [os.getpid(), group.id, self._environment.keys() - given.keys()]
-        return ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=given), group
+        arguments = [group.id, self._environment.keys() - given.keys()]
+        return ProcessPoolExecutor(1, initializer=worker.start, initargs=arguments, env=given), group
 
     def _stop_child(self) -> None:
         with self._lock:
@@ -111,12 +115,3 @@ class Supervisor:
                 (executor, group), self._child = self._child, None
                 executor.shutdown(kill_workers=True)
                 group.end()
-
-
-def _start(supervisor: int, group: int, removed: set[str]) -> None:
-    family.join(group)
-    for name in removed:
-        os.environ.pop(name, None)
-    if isinstance(sys.stdout, TextIOWrapper):  # the child ends by a kill, which would lose what a run has printed
-        sys.stdout.reconfigure(line_buffering=True)
-    worker.start(supervisor)

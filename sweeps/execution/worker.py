@@ -1,29 +1,24 @@
 """What a worker process does."""
 
 import os
-import signal
-import threading
-import time
+import sys
+from io import TextIOWrapper
 
+import sweeps.execution.functions  # noqa: F401  # both kinds of program, imported while the driver still plans
 from sweeps.code.cache import use_disk_cache
 from sweeps.code.references import users_traceback
+from sweeps.execution import family
 from sweeps.execution.batches import Batch, Outcomes
 
-ORPHAN_CHECK_SECONDS = 0.1
 
-
-def start(supervisor: int) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole process group, but is the driver's to handle
-    threading.Thread(target=_die_with, args=[supervisor], daemon=True).start()
+def start(group: int, removed: set[str]) -> None:
+    """Joins the process group that ends with the supervisor, and drops these environment variables."""
+    family.join(group)
+    for name in removed:
+        os.environ.pop(name, None)
+    if isinstance(sys.stdout, TextIOWrapper):  # a worker ends by a kill, which would lose what a run has printed
+        sys.stdout.reconfigure(line_buffering=True)
     use_disk_cache()
-
-
-def _die_with(supervisor: int) -> None:
-    while os.getppid() == supervisor:
-        time.sleep(ORPHAN_CHECK_SECONDS)
-    os._exit(1)
 
 
 def warm_up(batch: Batch) -> None:

@@ -72,6 +72,8 @@ class Lane(NamedTuple):
     action: int = 0
     reward: float = 0.0
     outcome: int = 0
+    last: bool = False
+    agent_key: int = 0
     run: int = IDLE
     key: int = 0
     dynamics_key: int = 0
@@ -88,13 +90,16 @@ def train_all(job: Any, settings: Any, lanes: Any) -> None:
     for index in range(job.lanes):
         busy += advance(job, settings, lanes[index], 0)
     while busy:
-        # An idle lane repeats its last step, which is cheaper than leaving it out.
+        # An idle lane repeats its last step, which is cheaper than leaving it out. Its counts no longer matter.
         for index in range(job.lanes):
             lane = lanes[index]
-            key = split(lane.dynamics_key, lane.steps)
-            lane.next_state, lane.reward, lane.outcome = lane.world.step(
-                lane.world.params, lane.state, lane.action, key
-            )
+            world, key = lane.world, split(lane.dynamics_key, lane.steps)
+            lane.next_state, lane.reward, lane.outcome = world.step(world.params, lane.state, lane.action, key)
+            lane.steps += 1
+            lane.episode_steps += 1
+            lane.episode_reward += lane.reward
+            lane.last = (lane.outcome != RUNNING) | (lane.episode_steps >= world.max_steps)
+            lane.agent_key = split(lane.actions_key, lane.steps)
         job.code.stages(job, lanes)
         for index in range(job.lanes):
             lane = lanes[index]
@@ -105,8 +110,7 @@ def train_all(job: Any, settings: Any, lanes: Any) -> None:
 
 
 def transition_of(lane: Any) -> Transition:
-    last = (lane.outcome != RUNNING) | (lane.episode_steps + 1 >= lane.world.max_steps)
-    return Transition(lane.state, lane.action, lane.reward, lane.next_state, lane.outcome, last)
+    return Transition(lane.state, lane.action, lane.reward, lane.next_state, lane.outcome, lane.last)
 
 
 @cache
@@ -129,10 +133,7 @@ def in_turn(stages: tuple[Callable[..., None], ...]) -> Callable[..., Any]:
 def learn(job: Any, lane: Any) -> tuple[int, bool]:
     """Returns the agent's next action or a fault, and whether the episode is over."""
     transition = transition_of(lane)
-    lane.steps += 1
-    lane.episode_steps += 1
-    lane.episode_reward += lane.reward
-    answer = job.code.step(lane.agent, lane.memory, lane.world, transition, split(lane.actions_key, lane.steps))
+    answer = job.code.step(lane.agent, lane.memory, lane.world, transition, lane.agent_key)
     return (answer if transition.last else take(lane, lane.next_state, answer)), transition.last
 
 

@@ -29,14 +29,16 @@ Network = Any
 def record_type(inputs: int, hidden: int, actions: int) -> np.dtype[Any]:
     splits = [(hidden // units + 1, units) for units in range(WIDTH, WIDEST_BLOCK + 1, WIDTH)]
     blocks, units = min(splits, key=lambda split: split[0] * (split[1] + WIDTH // 2))  # a block costs half a WIDTH more
+    # Narrower instructions are cheaper, so a last run of 4 or 8 units is not filled up to WIDTH.
+    used = min(width for width in (units - 12, units - 8, units) if width > hidden or width == units)
     inner, outer = (blocks, inputs + 1, units), (blocks, actions, units)
     fields = [
         ("inner", "f4", inner),
         ("inner_traces", "f4", inner),
         ("outer", "f4", outer),
         ("outer_traces", "f4", outer),
-        ("hidden", "f4", (blocks, units)),
         ("sums", "f4", (actions + 1, WIDTH)),
+        ("hidden", "f4", (blocks, used)),  # as wide as each Vector
         ("values", "f4", (actions + 1,)),  # of each action in the next state, then of the action taken
         ("inputs", "f4", (inputs + 1,)),
         ("action", "u4"),
@@ -49,7 +51,7 @@ def randomise(net: Network, hidden: int, bias: bool, spread: float, key: int) ->
     inputs, actions = len(net.inputs) - 1, net.outer.shape[1]
     net.inputs[inputs] = bias
     for unit in range(hidden + bias):
-        block, place = divmod(unit, net.hidden.shape[1])
+        block, place = divmod(unit, net.inner.shape[2])
         draw = unit * (inputs + 1 + actions)
         for action in range(actions):
             net.outer[block, action, place] = uniform(key, draw + action, -spread, spread)
@@ -70,18 +72,14 @@ def propagate(net: Network, inputs: Any, action: int, next_inputs: Any) -> None:
             weights = _update_inner(net, block, i, slope)
             field, next_field = fma(weights, inputs[i], field), fma(weights, next_inputs[i], next_field)
         for a in range(actions):
-            store(
-                net.outer,
-                (block, a),
-                fma(load(net.outer_traces, (block, a)), net.outer_rate, load(net.outer, (block, a))),
-            )
+            _move(net, net.outer, (block, a), _row(net, net.outer_traces, (block, a)), net.outer_rate)
         hidden, next_hidden = tanh(field), tanh(next_field)
         store(net.hidden, (block,), hidden)
         for row in range(0 if block else actions + 1):
             store(net.sums, (row,), 0.0)
         for a in range(actions):
-            store(net.sums, (a,), add_products(load(net.sums, (a,)), load(net.outer, (block, a)), next_hidden))
-        store(net.sums, (actions,), add_products(load(net.sums, (actions,)), load(net.outer, (block, action)), hidden))
+            _add_outputs(net, a, _row(net, net.outer, (block, a)), next_hidden)
+        _add_outputs(net, actions, _row(net, net.outer, (block, action)), hidden)
     for i in range(len(inputs)):
         net.inputs[i] = inputs[i]
     net.action, net.share, net.inner_rate, net.outer_rate = action, 0.0, 0.0, 0.0
@@ -91,20 +89,32 @@ def read_values(net: Network) -> None:
     sum_rows(net.sums, net.values)
 
 
+def _row(net: Network, layer: Any, index: tuple[int, ...]) -> Vector:
+    return load(layer, index, net.hidden)
+
+
+def _move(net: Network, layer: Any, index: tuple[int, ...], direction: Vector, rate: float) -> Vector:
+    """Adds rate * direction to a row, and returns the row."""
+    moved = fma(direction, rate, _row(net, layer, index))
+    store(layer, index, moved)
+    return moved
+
+
 def _trace_outer(net: Network, block: int) -> Vector:
     """Adds to the outer traces, and returns the share of the gradient that reaches the hidden units' fields."""
-    hidden, taken, share = load(net.hidden, (block,)), (block, net.action), net.share
-    store(net.outer_traces, taken, fma(hidden, share, load(net.outer_traces, taken)))
-    slope: Vector = fma(-hidden, hidden, 1.0) * (load(net.outer, taken) * share)
+    hidden, taken, share = _row(net, net.hidden, (block,)), (block, net.action), net.share
+    _move(net, net.outer_traces, taken, hidden, share)
+    slope: Vector = fma(-hidden, hidden, 1.0) * (_row(net, net.outer, taken) * share)
     return slope
 
 
 def _update_inner(net: Network, block: int, i: int, slope: Vector) -> Vector:
-    trace = fma(slope, net.inputs[i], load(net.inner_traces, (block, i)))
-    weights = fma(trace, net.inner_rate, load(net.inner, (block, i)))
-    store(net.inner_traces, (block, i), trace)
-    store(net.inner, (block, i), weights)
-    return weights
+    trace = _move(net, net.inner_traces, (block, i), slope, net.inputs[i])
+    return _move(net, net.inner, (block, i), trace, net.inner_rate)
+
+
+def _add_outputs(net: Network, row: int, weights: Vector, hidden: Vector) -> None:
+    store(net.sums, (row,), add_products(load(net.sums, (row,), net.sums), weights, hidden))
 
 
 def owe_update(net: Network, decay: float, share: float, inner_rate: float, outer_rate: float) -> None:
@@ -131,4 +141,4 @@ def _shrink(traces: Any, factor: float) -> None:
     for block in range(traces.shape[0]):
         for row in range(traces.shape[1]):
             # Adding and subtracting rounds tiny values to 0 before they turn denormal, which some processors crawl on.
-            store(traces, (block, row), fma(load(traces, (block, row)), factor, NEGLIGIBLE) - NEGLIGIBLE)
+            store(traces, (block, row), fma(load(traces, (block, row), traces), factor, NEGLIGIBLE) - NEGLIGIBLE)

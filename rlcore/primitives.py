@@ -1,7 +1,7 @@
 """Operations that Python lacks or Numba compiles badly. These definitions say what they mean and run in plain Python;
 `rlcore.native.intrinsics` gives each its machine instructions.
 
-A `Vector` is a multiple of WIDTH float32 values, whatever the processor offers, and is summed in a fixed order.
+A `Vector` is float32 values in runs of WIDTH, whatever the processor offers, and is summed in a fixed order.
 With no fast-math anywhere, that is why results have the same bits whichever instructions they are compiled to.
 """
 
@@ -54,13 +54,14 @@ def shaped_like(example: Any, numbers: Any) -> Any:
     return fill(example)
 
 
-def load(array: NDArray[np.float32], index: tuple[int, ...]) -> Vector:
-    """A copy of the vector array[index]. The array is a field of a record, so that its width is known."""
-    return np.array(array[index])
+def load(array: NDArray[np.float32], index: tuple[int, ...], like: NDArray[np.float32]) -> Vector:
+    """The start of the row array[index], as wide as the rows of `like`. Both are fields of a record, of known shape."""
+    return np.array(array[index][: like.shape[-1]])
 
 
 def store(array: NDArray[np.float32], index: tuple[int, ...], vector: Vector | float) -> None:
-    array[index] = vector
+    """A Vector fills the start of the row array[index], and a number all of it."""
+    array[index][: len(vector) if isinstance(vector, np.ndarray) else None] = vector
 
 
 def fma(a: Number, b: Number | float, c: Number | float) -> Number:
@@ -75,8 +76,9 @@ def clamp(x: Vector, limit: float) -> Vector:
 
 def add_products(sums: Vector, a: Vector, b: Vector) -> Vector:
     """Adds each run of WIDTH products to the WIDTH sums."""
+    sums = sums.copy()
     for start in range(0, len(a), WIDTH):
-        sums = fma(a[start : start + WIDTH], b[start : start + WIDTH], sums)
+        sums[: len(a) - start] += a[start : start + WIDTH] * b[start : start + WIDTH]
     return sums
 
 

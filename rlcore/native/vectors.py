@@ -1,6 +1,6 @@
 """The LLVM instructions for the Vectors of `rlcore.primitives`.
 
-A Vector is an array of chunks of WIDTH floats, which LLVM fits to the registers that the processor has. As one wide
+A Vector is a row of chunks of up to WIDTH floats, which LLVM fits to the registers that the processor has. As one wide
 LLVM vector it would be taken apart into single floats whenever its length is not a power of two.
 """
 
@@ -25,7 +25,7 @@ CHUNK = ir.VectorType(ir.FloatType(), WIDTH)
 
 class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
-        self.chunks = width // WIDTH
+        self.chunks = [ir.VectorType(ir.FloatType(), min(WIDTH, width - start)) for start in range(0, width, WIDTH)]
         super().__init__(f"Vector{width}")
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
@@ -35,7 +35,7 @@ class VectorType(types.Type):  # type: ignore[misc]
 @register_model(VectorType)
 class VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, ir.ArrayType(CHUNK, vector.chunks))
+        super().__init__(manager, vector, ir.LiteralStructType(vector.chunks))
 
 
 def _chunks(builder: Any, *vectors: Any) -> Iterable[Any]:
@@ -43,7 +43,7 @@ def _chunks(builder: Any, *vectors: Any) -> Iterable[Any]:
 
 
 def _by_chunk(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
-    return cgutils.pack_array(builder, [emit(*chunks) for chunks in _chunks(builder, *vectors)])
+    return cgutils.pack_struct(builder, [emit(*chunks) for chunks in _chunks(builder, *vectors)])
 
 
 def _pick(builder: Any, x: Any, places: Iterable[int]) -> Any:
@@ -54,7 +54,7 @@ def _pick(builder: Any, x: Any, places: Iterable[int]) -> Any:
 @lower_cast(types.Number, VectorType)  # type: ignore[untyped-decorator]
 def _repeat(context: Any, builder: Any, number: Any, vector: VectorType, x: Any) -> Any:
     first = builder.insert_element(CHUNK(None), context.cast(builder, x, number, types.float32), INDEX(0))
-    return cgutils.pack_array(builder, [_pick(builder, first, [0] * WIDTH)] * vector.chunks)
+    return cgutils.pack_struct(builder, [_pick(builder, first, [0] * chunk.count) for chunk in vector.chunks])
 
 
 def _of_vectors(*given: Any) -> Any:
@@ -76,7 +76,7 @@ _arithmetic(operator.neg, "fneg", 1)
 
 def _fused(builder: Any, *operands: Any) -> Any:
     kind = operands[0].type
-    name = f"llvm.fma.v{WIDTH}f32" if kind == CHUNK else "llvm.fma.f64"
+    name = f"llvm.fma.v{kind.count}f32" if isinstance(kind, ir.VectorType) else "llvm.fma.f64"
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name)
     return builder.call(function, operands)
 
@@ -102,31 +102,41 @@ def _clamp(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
 def _add_products(context: Any, builder: Any, sig: Any, sums: Any, a: Any, b: Any) -> Any:
     total = builder.extract_value(sums, 0)
     for factors in _chunks(builder, a, b):
-        total = _fused(builder, *factors, total)
-    return cgutils.pack_array(builder, [total])
+        count = factors[0].type.count
+        added = _pick(
+            builder, _fused(builder, *factors, _pick(builder, total, range(count))), [*range(count)] * (WIDTH // count)
+        )
+        places = [place if place < count else WIDTH + place for place in range(WIDTH)]
+        total = builder.shuffle_vector(added, total, ir.Constant(ir.VectorType(INDEX, WIDTH), places))
+    return cgutils.pack_struct(builder, [total])
 
 
 def _row_type(array: Any) -> VectorType:
     return VectorType(array.shape[-1])
 
 
-def _row_addresses(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> list[Any]:
+def _row_addresses(context: Any, builder: Any, sig: Any, array: Any, index: Any, vector: VectorType) -> list[Any]:
     places = zip(cgutils.unpack_tuple(builder, index), sig.args[1], strict=True)
     indices = [*(context.cast(builder, place, kind, types.intp) for place, kind in places), cgutils.intp_t(0)]
     array = context.make_array(sig.args[0])(context, builder, array)
-    first = builder.bitcast(cgutils.get_item_pointer(context, builder, sig.args[0], array, indices), CHUNK.as_pointer())
-    return [builder.gep(first, [INDEX(chunk)], inbounds=True) for chunk in range(_row_type(sig.args[0]).chunks)]
+    first = cgutils.get_item_pointer(context, builder, sig.args[0], array, indices)
+    starts = [builder.gep(first, [INDEX(place * WIDTH)], inbounds=True) for place in range(len(vector.chunks))]
+    return [builder.bitcast(start, chunk.as_pointer()) for start, chunk in zip(starts, vector.chunks, strict=True)]
 
 
-@defines(primitives.load, lambda array, index: _row_type(array)(array, index), types.NestedArray, types.Any)
-def _load(context: Any, builder: Any, sig: Any, array: Any, index: Any) -> Any:
-    addresses = _row_addresses(context, builder, sig, array, index)
-    return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+@defines(primitives.load, lambda array, index, like: _row_type(like)(array, index, like), *[types.Any] * 3)
+def _load(context: Any, builder: Any, sig: Any, array: Any, index: Any, like: Any) -> Any:
+    addresses = _row_addresses(context, builder, sig, array, index, sig.return_type)
+    return cgutils.pack_struct(builder, [builder.load(address, align=4) for address in addresses])
 
 
-@defines(primitives.store, lambda array, index, _: types.none(array, index, _row_type(array)), *[types.Any] * 3)
+def _storing(array: Any, index: Any, x: Any) -> Any:
+    return types.none(array, index, x if isinstance(x, VectorType) else _row_type(array))
+
+
+@defines(primitives.store, _storing, *[types.Any] * 3)
 def _store(context: Any, builder: Any, sig: Any, array: Any, index: Any, x: Any) -> Any:
-    for place, address in enumerate(_row_addresses(context, builder, sig, array, index)):
+    for place, address in enumerate(_row_addresses(context, builder, sig, array, index, sig.args[2])):
         builder.store(builder.extract_value(x, place), address, align=4)
     return context.get_dummy_value()
 

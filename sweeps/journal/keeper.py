@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sweeps.journal.file import JournalFile
 
 LEAST_SECONDS = 2.0
-REST = 40  # times as long as an update took
+REST = 100  # times as long as an update took
 CELL_SECONDS = 1e-5  # a guess at the first update's cost
 
 

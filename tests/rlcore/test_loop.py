@@ -16,7 +16,7 @@ TRUCK = truck.truck, neural_td.neural_td, plateau.plateau
 TRUCK_STATE = truck.State(0.0, 0.0, 0.0, 0.0)
 SETTINGS = [
     (truck.Params(failure_reward=-1.0, max_steps=40), neural_td.Params(), plateau.Params()),
-    (truck.Params(), neural_td.Params(epsilon=0.5, lambda_=0.0, trace="momentum", hidden=60), plateau.Params()),
+    (truck.Params(), neural_td.Params(epsilon=0.5, lambda_=0.0, trace="momentum", hidden=49), plateau.Params()),
     (truck.Params(), neural_td.Params(alpha=5.0), plateau.Params()),
 ]
 

@@ -20,7 +20,7 @@ def each(function, inputs, outputs):
 
 def each_tanh(values):
     for index in range(len(values)):
-        store(values[index].rows, (0,), maths.tanh(load(values[index].rows, (0,))))
+        store(values[index].rows, (0,), maths.tanh(load(values[index].rows, (0,), values[index].rows)))
     return 0
 
 

@@ -1,0 +1,59 @@
+"""Stored runs are reused for as long as the revisions stay the same, so results and defaults must stay the same too.
+
+If this fails after a deliberate change, raise the revision of what changed, and pin the new line.
+"""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from rlcore import loop
+from rlcore.catalogue import BUILT_INS, built_in
+from tests.rlcore.harness import run
+
+# Environment, agent, rule, and changes to their defaults.
+CASES = {
+    "truck": ("truck", "neural-td", "plateau", {"window": 20, "span": 10, "goal_radius": 150.0, "goal_angle": 1.0}),
+    "truck, the other way": (
+        *("truck", "neural-td", "plateau"),
+        {"trace": "momentum", "target": "q-learning", "hidden": 128, "bootstrap_failures": True, "start_cab": 0.5},
+    ),
+    "jeep": ("jeep", "td-value", "greedy-optimal", {}),
+    "jeep2d": ("jeep2d", "td-value", "greedy-goal", {}),
+    "cliff": ("cliff-walking", "q-learning", "greedy-optimal", {}),
+    "car": ("mountain-car", "sarsa", "threshold", {}),
+    "pole": ("cart-pole", "q-learning", "threshold", {"metric": "return", "level": 30.0, "window": 10, "hold": 5}),
+}
+# Revisions (loop, environment, agent, rule); results; defaults. A new parameter may change the last alone.
+PINNED = {
+    "truck": ((1, 1, 1, 1), "790512b5e9", "1771eaed03"),
+    "truck, the other way": ((1, 1, 1, 1), "353cd352a6", "1771eaed03"),
+    "jeep": ((1, 1, 1, 1), "6bc7349d2d", "527c10a5fc"),
+    "jeep2d": ((1, 1, 1, 1), "385f0edce1", "56a015223b"),
+    "cliff": ((1, 1, 1, 1), "c3c9986efc", "009e248c46"),
+    "car": ((1, 1, 1, 1), "99b97e27ad", "62735fba8a"),
+    "pole": ((1, 1, 1, 1), "83d9aa13ad", "1ecc96d63e"),
+}
+
+
+def fingerprint(*case):
+    *names, changes = case
+    parts = [built_in(role, name) for role, name in zip(BUILT_INS, names, strict=True)]
+    params = [part.params(**{key: changes[key] for key in changes if key in part.params._fields}) for part in parts]
+    results = run(*parts, [params], [0, 0, 0], [0, 1, 2], episodes=400)
+    numbers = [np.nan_to_num(each, nan=-1).tolist() for each in (results.totals, results.metrics, results.curves)]
+    defaults = [sorted(part.params._field_defaults.items()) for part in parts]
+    digests = [hashlib.sha256(repr(each).encode()).hexdigest()[:10] for each in (numbers, defaults)]
+    return (loop.REVISION, *(part.revision for part in parts)), *digests
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_revisions_results_and_defaults_are_as_pinned(name):
+    assert fingerprint(*CASES[name]) == PINNED[name]
+
+
+def test_every_built_in_is_pinned():
+    assert {name for case in CASES.values() for name in case[:3]} == {
+        name for names in BUILT_INS.values() for name in names
+    }

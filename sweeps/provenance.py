@@ -20,7 +20,7 @@ def provenance(study: Study) -> dict[str, Any]:
             values |= {f"{prefix}.{k}": v for k, v in (part.defaults | part.fixed).items() if k not in swept}
             code |= part.code.sources.digests if isinstance(part.code, InFile) else {part.code.name: part.code.identity}
             code |= dict(part.code.ingredients) if isinstance(part.code, InFile) else {}
-    return {"values": {key: shown(value) for key, value in values.items()}, "code": code}
+    return {"values": {key: shown(value) for key, value in values.items() if value is not None}, "code": code}
 
 
 def changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

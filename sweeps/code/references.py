@@ -132,7 +132,7 @@ def users_traceback(error: BaseException) -> str:
 
 def _gymnasium(name: str) -> Environment:
     if not importlib.util.find_spec("gymnasium"):
-        raise InputError("Gymnasium is not installed: pip install 'rlsweep[gymnasium]'")
+        raise InputError("Gymnasium is not installed: pip install gymnasium")
     from gymnasium.error import Error
 
     from rlcore.gym_import import from_gymnasium

@@ -1,25 +1,16 @@
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from playwright.sync_api import sync_playwright
 
 from analysis import report, tables
 from analysis.figures import canvas, maps
 from tests.analysis import synthetic
 
-OFFLINE = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 SCRIPT = "<script>document.title='run'</script>"
 NOT_MATHS = r"$\nonsense_1$"  # as mathematics, this would fail to draw
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE.split())
 
 
 def build(design, cells, chances, change=lambda runs: runs):

@@ -15,24 +15,15 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import sweeps
-from tests.analysis.test_page import OFFLINE
 from tests.sweeps.interruptions import driver, interrupt
 from tests.sweeps.searches import GRID, GUIDED, study_file
 from tests.sweeps.studies import JEEP
 from tests.sweeps.support import RLSWEEP, rlsweep, wait_until
 
-NO_OTHER_HOST = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 EPSILONS = [0, 0.05, 0.2, 0.4]
 TRACES = "[...document.querySelectorAll('.js-plotly-plot')].flatMap(plot => plot.data ?? [])"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE.split() + NO_OTHER_HOST)
 
 
 @pytest.fixture(scope="module")

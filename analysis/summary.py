@@ -12,7 +12,7 @@ from analysis.evidence import has
 from analysis.regions import THROUGHOUT, UNPROVEN
 from analysis.space import scales
 from analysis.tables import Tables
-from analysis.text import count, listed, number, percent, stated
+from analysis.text import counted, listed, number, percent, stated
 
 FEWEST_TO_RATE = 3
 
@@ -43,7 +43,7 @@ def _performance(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
     interval = _interval(design, cell["probability_low"], cell["probability_high"])
     medians = [f"{number(cell[f'{clock}_median'])} {clock}" for clock in CLOCKS if pd.notna(cell[f"{clock}_median"])]
     time = f", after a median of {listed(medians)}" if medians else ""
-    return f"{cell['converged']:,} of {count(cell['runs'], runs)} converged ({interval}){time}"
+    return f"{cell['converged']:,} of {counted(cell['runs'], runs)} converged ({interval}){time}"
 
 
 def _single_cell(design: Design, cell: "pd.Series[Any]") -> list[str]:
@@ -70,7 +70,7 @@ def _regions(design: Design, tables: Tables) -> list[str]:
     if lines:
         return lines
     if not has(tables.runs, "status", "converged").any():
-        return [f"None of the {count(len(tables.runs), 'run')} converged."]
+        return [f"None of the {counted(len(tables.runs), 'run')} converged."]
     return [f"No region is shown to converge at least {target} of the time.", *_candidate(design, tables)]
 
 
@@ -93,7 +93,7 @@ def _tally(design: Design, tables: Tables) -> str:
     )
     promise = f"; with {stated(design.confidence)} confidence, none is wrongly marked" if inside or outside else ""
     return (
-        f"Of {count(len(tables.cells), 'cell')} ({count(len(tables.runs), 'run')}), "
+        f"Of {counted(len(tables.cells), 'cell')} ({counted(len(tables.runs), 'run')}), "
         f"{inside:,} {'is' if inside == 1 else 'are'} inside, {outside:,} outside and {undecided:,} undecided{promise}."
     )
 
@@ -135,10 +135,12 @@ def _unfinished(design: Design, tables: Tables) -> bool:
 def _caveats(design: Design, tables: Tables) -> list[str]:
     lines = []
     if _unfinished(design, tables):
-        planned = "its runs" if design.adaptive or design.guided else count(design.seeds * design.planned_cells, "run")
+        planned = (
+            "its runs" if design.adaptive or design.guided else counted(design.seeds * design.planned_cells, "run")
+        )
         lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {planned} are in.")
     if errors := int(has(tables.runs, "status", "error").sum()):
-        lines.append(f"{count(errors, 'run')} ended in an error; errors count against every verdict.")
+        lines.append(f"{counted(errors, 'run')} ended in an error; errors count against every verdict.")
     return lines
 
 
@@ -167,7 +169,9 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
     if promising and not design.paired:
         lines.append("More points would test the promising box.")
     elif design.seeds < (needed := verdicts.seeds_needed(design)) and design.paired:
-        lines.append(f"With {count(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}.")
+        lines.append(
+            f"With {counted(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}."
+        )
     elif promising:
         lines.append("More seeds would settle it.")
     elif tables.regions.empty and design.axes:

@@ -24,7 +24,7 @@ def stated(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
-def count(amount: int, noun: str) -> str:
+def counted(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 

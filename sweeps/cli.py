@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from analysis.text import counted
 from sweeps.commands import check, dashboard, replay, solve
 from sweeps.commands.options import NoFigures, Out, Overrides, ResultsFolder, StudyName, Workers
 from sweeps.errors import InputError
-from sweeps.progress import counted, say_on_stderr
+from sweeps.progress import say_on_stderr
 from sweeps.study import document
 
 if TYPE_CHECKING:

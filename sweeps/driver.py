@@ -6,6 +6,8 @@ from importlib import import_module
 import numpy as np
 import pyarrow as pa
 
+from analysis.arrays import Ints
+from analysis.text import counted
 from analysis.verdicts import seeds_needed
 from rlcore.native.calls import CompileError
 from sweeps.cells import Cells
@@ -14,8 +16,8 @@ from sweeps.execution.backends import Backend
 from sweeps.execution.backlog import Backlog
 from sweeps.execution.scheduler import work_through
 from sweeps.journal.keeper import Keeper
-from sweeps.plan import MISSING, Ints, Plan, has_status
-from sweeps.progress import Progress, counted
+from sweeps.plan import MISSING, Plan, has_status
+from sweeps.progress import Progress
 from sweeps.provenance import changes, provenance
 from sweeps.samplers.planning import Rounds
 from sweeps.store.folder import Folder, listing

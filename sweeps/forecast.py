@@ -10,14 +10,16 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
+from analysis.arrays import Ints
 from analysis.design import STATUSES
+from analysis.text import counted
 from sweeps.cells import Cells
 from sweeps.driver import compile_for, outlook, plans
 from sweeps.execution.backlog import Backlog
 from sweeps.execution.local import default_workers
 from sweeps.execution.supervisor import Supervisor
-from sweeps.plan import MISSING, Ints, Plan
-from sweeps.progress import counted, duration
+from sweeps.plan import MISSING, Plan
+from sweeps.progress import duration
 from sweeps.samplers.rounds import rounds
 from sweeps.store.folder import Folder
 from sweeps.study.model import Study

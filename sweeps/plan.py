@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from analysis.arrays import Ints
 from analysis.design import Design
 
-Ints = NDArray[np.int64]
 MISSING = -1
 
 

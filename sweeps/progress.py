@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Any
 
+from analysis.text import counted
+
 LINE_SECONDS = 10.0
 
 
@@ -11,10 +13,6 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def say_on_stderr(message: str) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from analysis.text import counted
 from rlcore.envs import jeep, jeep2d
 from rlcore.jeep import continuous, discrete, journeys, notation
 from rlcore.jeep.notation import Action, Amount
 from rlcore.search import TooLargeError
 from sweeps.code.cache import use_disk_cache
 from sweeps.errors import InputError, about
-from sweeps.progress import counted, say_on_stderr
+from sweeps.progress import say_on_stderr
 from sweeps.study.fields import fields_of
 
 # The options that choose a kind of task, and the others that it takes.

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from analysis.figures.canvas import BLUE, PALETTE, brief, panels
 from analysis.figures.learning import SHARE
-from analysis.text import count
+from analysis.text import counted
 
 MOST_POINTS = 4000
 
@@ -52,7 +52,7 @@ def curves(curve: pd.DataFrame, window: int, converged_at: int | None) -> Figure
     endings.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=(1, 2, 5, 10)))
     endings.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
 
-    title = f"Moving averages over {count(window, 'episode')}"
+    title = f"Moving averages over {counted(window, 'episode')}"
     if converged_at:
         title += f"; converged at episode {converged_at:,} (dashed)"
         for panel in (steps, returns, endings):

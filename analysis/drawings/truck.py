@@ -10,7 +10,7 @@ from matplotlib.patches import Circle
 
 from analysis.arrays import Floats
 from analysis.figures.canvas import BLUE, VERMILION, panels
-from analysis.text import count
+from analysis.text import counted
 
 STEPS_APART = 10  # so that trucks at the paper's speed do not overlap
 MOST_TRUCKS = 40
@@ -35,7 +35,7 @@ def trajectories(drives: Sequence[Drive], goal_radius: float) -> Figure:
         cabs = panel.add_collection(LineCollection(list(joints[moments, 1:]), colors=VERMILION, linewidths=2.4))
         panel.add_patch(Circle((0, 0), goal_radius, color="0.85"))
         (dock,) = panel.plot(0, 0, "k*", markersize=6)
-        title = f"{ending.replace('_', ' ')} after {count(steps, 'step')}"
+        title = f"{ending.replace('_', ' ')} after {counted(steps, 'step')}"
         panel.set(title=title, xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         panel.set(xlabel="x (m)", ylabel="y (m)")
         panel.label_outer()

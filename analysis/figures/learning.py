@@ -13,7 +13,7 @@ from analysis.design import Design
 from analysis.evidence import has
 from analysis.figures.canvas import PALETTE, Chart, Strip, brief, by_influence, log_scale, panels
 from analysis.tables import Tables
-from analysis.text import count
+from analysis.text import counted
 
 SHARE = "share_"
 Groups = dict[str, Flags]
@@ -78,7 +78,7 @@ def _endings(curves: RunCurves, shares: list[str], groups: Groups, caption: str)
     for panel, (label, rows) in zip(grid, present.items(), strict=True):
         means = [np.nan_to_num(curves.measures[name][rows]).mean(axis=0) for name in shares]
         areas = panel.stackplot(curves.episodes, means, colors=PALETTE, linewidth=0)
-        panel.set(title=f"{count(int(rows.sum()), 'run')} that {label}", ylim=(0, 1), ylabel="episodes")
+        panel.set(title=f"{counted(int(rows.sum()), 'run')} that {label}", ylim=(0, 1), ylabel="episodes")
         panel.yaxis.set_major_formatter(PercentFormatter(1))
         _along_episodes(panel)
     names = [brief(name.removeprefix(SHARE).replace("_", " ")) for name in shares]

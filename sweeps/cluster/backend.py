@@ -20,13 +20,13 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread
 
+from analysis.text import counted
 from sweeps.cluster import task
 from sweeps.cluster.discovery import find_cluster
 from sweeps.cluster.messages import Census, Demand, Done, Failed, Lost, Node, Opening, Order, Refused, Report
 from sweeps.errors import InputError
 from sweeps.execution.batches import Batch, Outcomes, failure
 from sweeps.execution.local import visible_gpus, worker_places
-from sweeps.progress import counted
 from sweeps.study.model import Resources
 
 SUSPECT_AFTER = 3  # losses of one batch, from which on only its first run is tried

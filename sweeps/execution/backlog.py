@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analysis.arrays import Ints
 from sweeps.cells import Cells, Kind
-from sweeps.execution.batches import Batch, Ints
+from sweeps.execution.batches import Batch
 from sweeps.plan import Runs
 
 BATCH_SECONDS = 2.0

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from analysis.arrays import Ints
+
 COUNTS = ("converged_at", "converged_steps", "episodes", "steps")
 UNKNOWN = -1
 

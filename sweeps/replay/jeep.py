@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from analysis.drawings import jeep as drawings
+from analysis.text import counted
 from rlcore.contracts import Task
 from rlcore.jeep import discrete, journeys, notation
-from sweeps.progress import counted
 from sweeps.replay.greedy import Trail
 
 ENDINGS = {"goal": "reaches the goal in", "stranded": "is stranded after"}

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from analysis.arrays import Ints
 from analysis.design import STATUSES
 from sweeps.errors import InputError
-from sweeps.execution.batches import COUNTS, UNKNOWN, Ints, Outcomes
+from sweeps.execution.batches import COUNTS, UNKNOWN, Outcomes
 
 FORMAT = 1
 FORMAT_KEY = b"rlsweep.format"

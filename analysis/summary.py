@@ -41,7 +41,9 @@ def _interval(design: Design, low: float, high: float) -> str:
 
 def _performance(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
     interval = _interval(design, cell["probability_low"], cell["probability_high"])
-    medians = [f"{number(cell[f'{clock}_median'])} {clock}" for clock in CLOCKS if pd.notna(cell[f"{clock}_median"])]
+    medians = [
+        counted(round(cell[f"{clock}_median"]), clock[:-1]) for clock in CLOCKS if pd.notna(cell[f"{clock}_median"])
+    ]
     time = f", after a median of {listed(medians)}" if medians else ""
     return f"{cell['converged']:,} of {counted(cell['runs'], runs)} converged ({interval}){time}"
 
@@ -169,9 +171,7 @@ def _next_steps(design: Design, tables: Tables) -> list[str]:
     if promising and not design.paired:
         lines.append("More points would test the promising box.")
     elif design.seeds < (needed := verdicts.seeds_needed(design)) and design.paired:
-        lines.append(
-            f"With {counted(design.seeds, 'seed')} no cell can be marked inside: that takes at least {needed}."
-        )
+        lines.append(f"With {counted(design.seeds, 'seed')} no cell can be marked inside: that takes {needed}.")
     elif promising:
         lines.append("More seeds would settle it.")
     elif tables.regions.empty and design.axes:

@@ -30,3 +30,8 @@ def counted(amount: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def printable(text: str) -> str:
+    """Valid Unicode, even if the text holds a file name that is not."""
+    return text.encode(errors="backslashreplace").decode()

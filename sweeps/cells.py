@@ -15,7 +15,7 @@ from sweeps.execution.compiled import CompiledProgram
 from sweeps.execution.functions import FunctionProgram
 from sweeps.study.model import Study
 from sweeps.study.parts import Part
-from sweeps.study.space import label
+from sweeps.study.ranges import label
 
 Point = Sequence[Any]  # a value for each of the study's axes
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode

@@ -132,7 +132,11 @@ for command in (replay.replay, dashboard.dashboard, check.check, solve.solve):
 
 
 def _parsed(overrides: list[str] | None) -> dict[str, Any]:
-    return dict(map(document.parse_override, overrides or ()))
+    parsed: dict[str, Any] = {}
+    for key, value in map(document.parse_override, overrides or ()):
+        parsed.pop(key, None)  # so that it is applied in the place of its last mention
+        parsed[key] = value
+    return parsed
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -18,6 +18,22 @@ from typing import Any
 
 from sweeps.code.sources import Sources
 
+_lend_names = False
+
+
+def lend_real_names() -> None:
+    """For workers, which run one study: what a run pickles, or sends to a process of its own, can then be loaded."""
+    global _lend_names
+    _lend_names = True
+
+
+def _lend_name(module: ModuleType) -> None:
+    name = module.__name__.partition(".")[2]
+    top = name.partition(".")[0]
+    is_free = top not in sys.modules or isinstance(getattr(sys.modules[top], "__loader__", None), _Importer)
+    if is_free and top not in sys.stdlib_module_names:
+        module.__name__, sys.modules[name] = name, module
+
 
 class _Importer(MetaPathFinder, Loader):
     def __init__(self, sources: Sources) -> None:
@@ -42,6 +58,8 @@ class _Importer(MetaPathFinder, Loader):
             module.__file__ = file = str(self.root / module.__spec__.loader_state)
             linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file  # for tracebacks
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self.import_name}
+            if _lend_names and not file.endswith("__init__.py"):
+                _lend_name(module)
             exec(compile(text, file, "exec", dont_inherit=True), vars(module))
 
     def import_name(

@@ -2,21 +2,26 @@
 
 import dis
 import hashlib
+import inspect
+import io
 import pickle
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import _lru_cache_wrapper, lru_cache
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from rlcore.native.reach import values_read
 from sweeps.code.ingredients import elsewhere, is_library, revisions
 
 CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+DATA = (int, float, str, bytes, tuple, list, dict, set, np.ndarray)
 
 
 def is_users(module: str | None) -> bool:
@@ -53,10 +58,21 @@ class _Hasher(pickle._Pickler):
             return [value.__func__]
         if isinstance(value, ModuleType):
             (self.modules if is_users(value.__name__) else self.libraries).add(value.__name__)
-            return [value.__name__]
+            return [value.__name__, self._data_in(value)]
+        if isinstance(wrapped := inspect.getattr_static(value, "__wrapped__", None), FunctionType) and not isinstance(
+            value, FunctionType
+        ):  # as by functools.cache, which would be pickled by its name alone
+            return [type(value).__name__, wrapped]
         if isinstance(value, FunctionType | type):
             return self._definition(value)
         return None
+
+    def _data_in(self, module: ModuleType) -> list[Any]:
+        """All of it, since `getattr` can reach what no function names."""
+        if module in self.seen or module.__name__ == "__main__" or not is_users(module.__name__):
+            return []
+        self.seen[module] = len(self.seen)
+        return [[name, item] for name, item in vars(module).items() if isinstance(item, DATA) and name[:2] != "__"]
 
     def _definition(self, value: FunctionType | type) -> Any:
         if value is type or value in self.seen:
@@ -74,7 +90,7 @@ class _Hasher(pickle._Pickler):
             return [list(value.__bases__), content]
         imported = sorted(elsewhere(_imported_names(value.__code__)).items())
         read = [v for _, v in values_read(value, lambda module: is_users(module.__name__))]
-        return [value.__code__, list(value.__defaults__ or ()), value.__kwdefaults__, read, imported]
+        return [value.__code__, list(value.__defaults__ or ()), value.__kwdefaults__, vars(value), read, imported]
 
 
 def _imported_names(code: CodeType) -> Iterator[str]:
@@ -96,9 +112,8 @@ class _ValueHasher(_Hasher):
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             return b"code."
-        if isinstance(value, str | PurePath | ModuleType):
-            text = value.__name__ if isinstance(value, ModuleType) else str(value).replace(self.root, "")
-            value = re.sub(r"_study_\w+", "", text)
+        if isinstance(value, str | PurePath):
+            value = re.sub(r"_study_\w+\.?", "", str(value).replace(self.root, ""))
         return super().persistent_id(value)
 
     def save(self, value: Any, save_persistent_id: bool = True) -> None:
@@ -114,6 +129,17 @@ def values_digest(value: Any, root: str) -> str:
     return hasher.digest.hexdigest()[:16]
 
 
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _lru_cache_wrapper) and is_users(value.__module__):  # a worker may lack its module
+            return _cached, (value.__wrapped__, dict(value.cache_parameters()))
+        return super().reducer_override(value)
+
+
+def _cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
 def capture(value: Any) -> tuple[str, bytes]:
     """(hash, pickle). The user's own modules travel inside the pickle, so that workers run what was hashed."""
     hasher = _Hasher()
@@ -124,7 +150,8 @@ def capture(value: Any) -> tuple[str, bytes]:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return hasher.digest.hexdigest()[:16], cloudpickle.dumps(value)
+        _Packer(packed := io.BytesIO()).dump(value)
+        return hasher.digest.hexdigest()[:16], packed.getvalue()
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.arrays import Ints
+from analysis.text import printable
 
 COUNTS = ("converged_at", "converged_steps", "episodes", "steps")
 UNKNOWN = -1
@@ -34,6 +35,7 @@ CONVERGED, EXHAUSTED, DIVERGED, ERROR = range(4)
 
 
 def failure(cause: str, seconds: float) -> Outcomes:
+    cause = printable(cause)
     return Outcomes(np.array([ERROR], np.int8), np.full((1, len(COUNTS)), UNKNOWN), np.array([seconds]), {0: cause})
 
 

@@ -51,7 +51,7 @@ class FunctionProgram:
         try:
             returned = self.function.load()(settings["trainer"][1], seed)
             return self._interpret(returned, settings, time.perf_counter() - began)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             return failure(users_traceback(error), time.perf_counter() - began)
 
     def _interpret(self, returned: Any, settings: dict[str, Any], seconds: float) -> Outcomes:

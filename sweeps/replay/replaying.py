@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from analysis.drawings import training as drawing
 from analysis.figures.canvas import Chart, style
-from analysis.text import count, listed, number, percent
+from analysis.text import counted, listed, number, percent
 from rlcore import loop, training
 from rlcore.contracts import Policy, Task
 from sweeps.code.cache import use_disk_cache
@@ -51,7 +51,7 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
     task = Task(experiment.env, world, setup.state, len(world.observe(world.params, setup.state)), 0)
 
     say_on_stderr(
-        f"Retraining {count(row['episodes'], 'episode')}, which took the sweep {number(row['seconds'], 2)} s."
+        f"Retraining {counted(row['episodes'], 'episode')}, which took the sweep {number(row['seconds'], 2)} s."
     )
     results = retrain(stored, setup)
     arrays = {name: array.copy() for name, array in learned.arrays(program.agent.name, setup, results.memory).items()}
@@ -98,7 +98,7 @@ def _curve(task: Task, results: training.Results) -> pd.DataFrame:
 
 def _retrained(run_id: str, stored: Stored) -> str:
     row, program = stored
-    trained = f"{count(row['episodes'], 'episode')} and {count(row['steps'], 'step')}"
+    trained = f"{counted(row['episodes'], 'episode')} and {counted(row['steps'], 'step')}"
     fate = {
         "converged": f"converged at episode {row['converged_at'] or 0:,}",
         "exhausted": "did not converge",
@@ -110,7 +110,7 @@ def _retrained(run_id: str, stored: Stored) -> str:
 def _evaluated(episodes: pd.DataFrame, success: str) -> list[str]:
     if len(episodes) == 1:
         ending, steps, total = episodes.iloc[0]
-        return [f"The greedy policy ends in {ending} after {count(steps, 'step')}, with a return of {number(total)}."]
+        return [f"The greedy policy ends in {ending} after {counted(steps, 'step')}, with a return of {number(total)}."]
     endings = [f"{times:,} in {ending}" for ending, times in episodes["ending"].value_counts().items()]
     won = episodes.loc[episodes["ending"] == success, "steps"]
     length = f", in {number(won.mean())} steps on average" if len(won) else ""

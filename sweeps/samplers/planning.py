@@ -12,10 +12,11 @@ import tomli_w
 from numpy.typing import ArrayLike
 
 from analysis.design import Design
+from analysis.text import printable
 from sweeps.cells import Cells
 from sweeps.plan import Plan
 from sweeps.study.model import Study
-from sweeps.study.space import label
+from sweeps.study.ranges import label
 
 Rounds = Generator[Plan, pa.Table, None]
 LIBRARIES = ("rlsweep", "numba", "llvmlite", "numpy", "scipy", "pandas", "pyarrow", "optuna")
@@ -35,7 +36,7 @@ def make_design(study: Study, most_cells: int, command: str) -> Design:
         objective=study.search.objective,
         maximise=study.search.maximises,
         study_text=tomli_w.dumps(study.document()),
-        command=command,
+        command=printable(command),
         versions=_versions(),
         confirm_cells=study.search.confirmed_cells,
         confirm_seeds=study.search.fresh_seeds(len(study.seeds)),

@@ -11,8 +11,8 @@ from sweeps.cells import Point
 from sweeps.plan import Plan
 from sweeps.samplers.points import in_fixed_order, is_numeric, ordered, shares_between, values_at
 from sweeps.study.model import Study
-from sweeps.study.ranges import Choices
-from sweeps.study.space import Axis, label
+from sweeps.study.ranges import Choices, label
+from sweeps.study.space import Axis
 
 if TYPE_CHECKING:
     from analysis.boxes import Box

@@ -72,4 +72,8 @@ def parse_override(text: str) -> tuple[str, Any]:
             raise InputError(f"--set {text}: a range is written {{ from = 0, to = 1, step = 0.1 }}") from None
         if value.startswith("[") and value.endswith("]"):  # a shell has taken the quotes off its names
             return key.strip(), [parse_override(f"{key}={item}")[1] for item in value[1:-1].split(",")]
-        return key.strip(), value
+        if re.fullmatch(r"[-+.\de]+(\s*,\s*[-+.\de]+)+", value):
+            raise InputError(f"--set {text}: write a list as [0.1, 0.2], and a fraction with a point") from None
+        if re.fullmatch(r"[-+]?(\d+\.|\.\d+)(e[-+]?\d+)?", value, re.IGNORECASE):
+            return key.strip(), float(value)
+        return key.strip(), {"true": True, "false": False}.get(value.lower(), value)

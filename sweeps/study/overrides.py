@@ -45,29 +45,61 @@ def _is_structure(table: str, key: str) -> bool:
 
 def apply_to_parameters(document: dict[str, Any], parts: Parts, overrides: Mapping[str, Any]) -> None:
     for typed, value in overrides.items():
-        head, _, rest = typed.partition(".")
-        in_space = plain(head) == "space"
-        name = rest if in_space else typed
         with about(f"--set {typed}"):
-            _refuse_bare_key(name, parts)
-            role, key = locate_parameter(name, parts)
-        kind = next(part.field(key).kind for part in parts[role] if part.knows(key))
-        swept = [each for each in document["space"] if spelled(each, (key, f"{role}.{key}"))]
-        for table in (document[role], *(each for each in document[role].values() if role != "trainer")):
-            if isinstance(table, dict):
-                _drop(table, key)
-        several = isinstance(value, list | dict) and (kind not in (tuple, Any) or (kind is Any and bool(swept)))
-        if in_space or several:
-            document["space"][swept[0] if swept else name] = value
-        else:
-            _drop(document["space"], *swept)
-            document[role][key] = value
+            head, _, rest = typed.partition(".")
+            if plain(head) == "space":
+                _set_parameter(document, parts, rest, value, as_axis=True)
+            elif (own := _own_table(document, parts, typed)) is not None:
+                _drop(own, key := typed.rpartition(".")[2])
+                own[key] = value
+            else:
+                _set_parameter(document, parts, typed, value, as_axis=False)
 
 
-def _refuse_bare_key(name: str, parts: Parts) -> None:
-    if any(part.knows(name) for role in SWEPT_ROLES for part in parts.get(role, ())):
-        return
+def _own_table(document: dict[str, Any], parts: Parts, typed: str) -> dict[str, Any] | None:
+    """[agent.NAME], for a key such as agent.sarsa.alpha."""
+    for role in {"env", "agent"} & set(parts):
+        for part in parts[role]:
+            if spelled(typed.rpartition(".")[0], [f"{role}.{part.code.name}"]):
+                table: dict[str, Any] = document[role].setdefault(
+                    spelled(part.code.name, document[role]) or part.code.name, {}
+                )
+                return table
+    return None
+
+
+def _set_parameter(document: dict[str, Any], parts: Parts, name: str, value: Any, as_axis: bool) -> None:
+    if "trainer" in parts:  # which knows any name, so the study's own spelling decides
+        name = spelled(name.removeprefix("trainer."), [*document["trainer"], *document["space"]]) or name
+    _refuse_bare_key(name, document, parts)
+    role, key = locate_parameter(name, parts)
+    swept = [each for each in document["space"] if spelled(each, (key, f"{role}.{key}"))]
+    kind = next(part.field(key).kind for part in parts[role] if part.knows(key))
+    holds_a_list = kind is tuple or (kind is Any and isinstance(document[role].get(key), list))
+    for table in (document[role], *(each for each in document[role].values() if role != "trainer")):
+        if isinstance(table, dict):
+            _drop(table, key)
+    if as_axis or _is_several(value, holds_a_list):
+        document["space"][swept[0] if swept else name] = value
+    else:
+        _drop(document["space"], *swept)
+        document[role][key] = value
+
+
+def _is_several(value: Any, holds_a_list: bool) -> bool:
+    if isinstance(value, dict):
+        return any(spelled(key, ("from", "to")) for key in value)
+    return isinstance(value, list) and (not holds_a_list or (bool(value) and isinstance(value[0], list)))
+
+
+def _refuse_bare_key(name: str, document: dict[str, Any], parts: Parts) -> None:
+    known = [
+        *document.get("trainer", ()),
+        *document["space"],
+        *parameter_names([*parts.get("env", ()), *parts.get("agent", ())]),
+    ]
     of_rule = ["rule", "stop", *parameter_names(parts.get("convergence", ()))]
-    for table, keys in {"convergence": of_rule, "search": Search._fields, "region": Region._fields}.items():
-        if key := spelled(name, keys):
-            raise InputError(f"is not a parameter of the environment or the agent; did you mean {table}.{key}?")
+    tables = {"convergence": of_rule, "search": Search._fields, "region": Region._fields}
+    for table, keys in (tables | {"trainer": ["function"] if "trainer" in parts else []}).items():
+        if (key := spelled(name, keys)) and not spelled(name, known):
+            raise InputError(f"is not a parameter of this study; did you mean {table}.{key}?")

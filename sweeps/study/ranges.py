@@ -1,5 +1,6 @@
 """The values of an axis, from a list or from { from = ..., to = ... }."""
 
+import json
 from collections import Counter
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
@@ -46,8 +47,9 @@ def _checked(given: Any, field: Field) -> tuple[Any, ...]:
         raise InputError("there are no values")
     kinds = {type(value) for value in values}
     if kinds <= {int, float}:
-        values = sorted(map(float, values) if float in kinds else values)
-    value, times = Counter(map(repr, values)).most_common(1)[0]
+        whole = int in kinds and all(float(value).is_integer() for value in values)  # [64, 1e2] are counts
+        values = sorted(map(int if whole else float, values))
+    value, times = Counter(map(label, values)).most_common(1)[0]
     if times > 1:
         raise InputError(f"{value} is there {times} times")
     return tuple(values)
@@ -100,3 +102,7 @@ def _spaced(low: Decimal, high: Decimal, count: int, log: bool) -> list[Decimal]
     shares = [Decimal(index) / (count - 1) for index in range(1, count - 1)]
     between = [low * (high / low) ** share if log else low + (high - low) * share for share in shares]
     return [low, *map(SPACED.plus, between), high]
+
+
+def label(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,12 +1,14 @@
 """Checks a study, and refuses it before any work if anything in it is unknown, out of range or without effect."""
 
 from collections.abc import Mapping
+from contextlib import chdir
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
 from annotated_types import Interval as Within
 
+from analysis.text import printable
 from rlcore.contracts import Count, Positive
 from sweeps.errors import InputError, about
 from sweeps.study import document as documents
@@ -27,12 +29,12 @@ Source = str | PathLike[str] | Mapping[str, Any]
 def load_study(source: Source, overrides: Mapping[str, Any] | None = None) -> Study:
     """From a file, the name of a bundled study, or a dict with the tables of a file."""
     if isinstance(source, Mapping):
-        with about("study"):
+        with about("study"), chdir(Path.cwd()):
             return _resolve("study", "study", source, Path.cwd(), overrides or {})
     path = documents.locate(Path(source))
     origin = path.stem if path.parent == documents.BUNDLED else str(path)
-    with about(origin):
-        return _resolve(path.stem, origin, documents.read(path), path.resolve().parent, overrides or {})
+    with about(origin), chdir(Path.cwd()):  # importing the user's code may change it
+        return _resolve(printable(path.stem), origin, documents.read(path), path.resolve().parent, overrides or {})
 
 
 def _resolve(name: str, origin: str, given: Mapping[str, Any], folder: Path, overrides: Mapping[str, Any]) -> Study:

@@ -1,6 +1,5 @@
 """The axes of a study: which parameter each one sets, and to what."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ from analysis import design
 from sweeps.errors import InputError, about
 from sweeps.study.fields import as_table, spelled, unknown
 from sweeps.study.parts import Part, parameter_names
-from sweeps.study.ranges import Choices, Interval, extent
+from sweeps.study.ranges import Choices, Interval, extent, label
 
 SWEPT_ROLES = ("env", "agent", "trainer")
 Parts = Mapping[str, Sequence[Part]]
@@ -32,10 +31,6 @@ class Axis(NamedTuple):
             return design.Axis(self.name, None, *self.extent, self.limits)
         values = tuple(map(label, self.extent.values)) if self.as_text else self.extent.values
         return design.Axis(self.name, values, log=self.extent.log, limits=self.limits)
-
-
-def label(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def entries(space: Any) -> Iterator[tuple[str, Any]]:

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 
 import sweeps
-from tests.sweeps.interruptions import driver, interrupt
+from tests.sweeps.interruptions import interrupt
+from tests.sweeps.processes import running
 from tests.sweeps.searches import GRID, GUIDED, study_file
 from tests.sweeps.studies import JEEP
 from tests.sweeps.support import RLSWEEP, rlsweep, wait_until
@@ -136,7 +137,7 @@ def test_pruned_trials_do_not_shift_the_contour(browser, tmp_path, server):
 def test_an_open_page_follows_a_sweep_and_its_extension(browser, tmp_path):
     out, arguments = tmp_path / "out", ("run", study_file(tmp_path, GRID), "--workers", 1, "--no-figures", "--out")
     (tmp_path / "gate").touch()
-    with driver(*arguments, out) as process:
+    with running(tmp_path, RLSWEEP, *arguments, out) as process:
         wait_until(lambda: (out / "optuna.log").exists() and '"op_code":4' in (out / "optuna.log").read_text())
         with ours(out) as address, visiting(browser, address) as page:
             assert "Running" in {trial["state"] for trial in trials(address)}
@@ -152,9 +153,9 @@ def test_an_open_page_follows_a_sweep_and_its_extension(browser, tmp_path):
 def test_the_trials_of_a_killed_sweep_are_not_left_running(tmp_path):
     out = tmp_path / "out"
     (tmp_path / "gate").touch()
-    with driver("run", study_file(tmp_path, GRID), "--workers", 1, "--out", out) as process:
+    with running(tmp_path, RLSWEEP, "run", study_file(tmp_path, GRID), "--workers", 1, "--out", out) as process:
         wait_until(lambda: (out / "optuna.log").exists() and '"state":0' in (out / "optuna.log").read_text())
-        interrupt(process, signal.SIGKILL)
+        interrupt(process, signal.SIGKILL, tmp_path)
     with ours(out) as address:
         assert {trial["state"] for trial in trials(address)} == {"Complete"}
 

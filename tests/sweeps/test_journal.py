@@ -15,9 +15,10 @@ from optuna_dashboard import get_note, save_note
 import sweeps
 from sweeps.errors import InputError
 from sweeps.journal import file
-from tests.sweeps.interruptions import driver, interrupt
+from tests.sweeps.interruptions import interrupt
+from tests.sweeps.processes import running
 from tests.sweeps.searches import ADAPTIVE, GRID, GUIDED, REFINED, study_file
-from tests.sweeps.support import wait_until
+from tests.sweeps.support import RLSWEEP, wait_until
 
 PASSWORD = "s3cret-word"
 
@@ -114,12 +115,12 @@ def test_awkward_names_and_a_study_without_axes(tmp_path):
 def test_mid_sweep_and_after_an_interruption(tmp_path, number):
     study, out = GRID | {"seeds": 3}, tmp_path / "out"
     (tmp_path / "gate").touch()
-    with driver("run", study_file(tmp_path, study), "--out", out, "--workers", 1) as process:
+    with running(tmp_path, RLSWEEP, "run", study_file(tmp_path, study), "--out", out, "--workers", 1) as process:
         wait_until(lambda: (out / "optuna.log").exists() and only_study(opened(out)).trials)
         reader = opened(out)
-        running = only_study(reader).get_trials(states=[TrialState.RUNNING])
-        assert running and all(trial.intermediate_values and trial.user_attrs["partial"] for trial in running)
-        interrupt(process, number)
+        unfinished = only_study(reader).get_trials(states=[TrialState.RUNNING])
+        assert unfinished and all(trial.intermediate_values and trial.user_attrs["partial"] for trial in unfinished)
+        interrupt(process, number, tmp_path)
     if number == signal.SIGINT:
         assert_true_to(sweeps.load(out), only_study(reader))
     (tmp_path / "gate").unlink()

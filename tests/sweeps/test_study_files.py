@@ -179,6 +179,7 @@ def test_the_command_refuses_other_formats_before_any_work(edited, tmp_path, nam
         ("alpha=0.01", "0.001", "0.01"),
         ("Agent.Trace=eligibility", "momentum", "eligibility"),
         ("env.failure_reward=-2", "-1.0", "-2.0"),
+        ("agent.neural-td.hidden=11", "alpha = 0.001", "alpha = 0.001\nhidden = 11"),
         ("epsilon=0.3", "[0.0, 0.1]", "[0.3]"),
         ("agent.epsilon=.3", "[0.0, 0.1]", "[0.3]"),
         ("epsilon=[0.2, 0.3]", "[0.0, 0.1]", "[0.2, 0.3]"),

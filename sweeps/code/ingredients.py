@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,19 @@ _opened: ContextVar[list[str] | None] = ContextVar("opened", default=None)
 
 
 def is_library(file: str) -> bool:
-    return file.startswith(LIBRARY_FOLDERS) or bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+    path = Path(file)
+    if file.startswith(LIBRARY_FOLDERS) or {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    return any(
+        each.name in _installed_in(each.parent) for each in (path, *path.parents) if str(each.parent) in sys.path
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """What an installer has put at the top of a folder with some other name, as `pip install --target` does."""
+    records = (record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {line.partition(",")[0].partition("/")[0] for record in records for line in record.splitlines()}
 
 
 def revisions(modules: Iterable[str]) -> dict[str, str]:

@@ -40,11 +40,11 @@ def used_up_ids(contents: Contents, studies: int) -> Iterator[str]:
     contents.studies_made = studies
 
 
-def new_study(contents: Contents, plan: Plan, rows: pd.DataFrame, old: Contents) -> list[str]:
+def new_study(contents: Contents, plan: Plan, rows: pd.DataFrame, old: Contents) -> Iterator[str]:
     """Replaces our study, and keeps the notes that users have made on the old one and its trials."""
-    design, lines, notes, cells = plan.design, [], old.notes, {trial.id: cell for cell, trial in old.trials.items()}
+    design, notes, cells = plan.design, old.notes, {trial.id: cell for cell, trial in old.trials.items()}
     if contents.study in contents.names:
-        lines.append(line(Op.DELETE_STUDY, study_id=contents.study))
+        yield line(Op.DELETE_STUDY, study_id=contents.study)
         del contents.names[contents.study]
     name = design.name
     while name in contents.names.values():
@@ -53,20 +53,19 @@ def new_study(contents: Contents, plan: Plan, rows: pd.DataFrame, old: Contents)
     contents.names[study], contents.digest, contents.trials, contents.notes = name, study_digest(design), {}, {}
     contents.studies_made += 1
     system = {MARK: contents.digest, "study:metric_names": [design.objective]}
-    lines.append(line(Op.CREATE_STUDY, study_name=name, directions=[MAXIMIZE if design.maximise else MINIMIZE]))
-    lines += [line(Op.STUDY_SYSTEM_ATTR, study_id=study, system_attr=dict([each])) for each in system.items()]
-    lines += [
+    yield line(Op.CREATE_STUDY, study_name=name, directions=[MAXIMIZE if design.maximise else MINIMIZE])
+    yield from [line(Op.STUDY_SYSTEM_ATTR, study_id=study, system_attr=dict([each])) for each in system.items()]
+    yield from [
         line(Op.STUDY_USER_ATTR, study_id=study, user_attr=dict([each])) for each in study_attributes(design).items()
     ]
-    lines += extension(contents, plan, rows)
+    yield from extension(contents, plan, rows)
     for key, value in notes.items():
         if on_trial := re.fullmatch(rf"{NOTE}(\d+)(:.*)", key):
             if (trial := contents.trials.get(cells.get(int(on_trial[1]), ""))) is None:
                 continue
             key = f"{NOTE}{trial.id}{on_trial[2]}"
         contents.notes[key] = value
-        lines.append(line(Op.STUDY_SYSTEM_ATTR, study_id=study, system_attr={key: value}))
-    return lines
+        yield line(Op.STUDY_SYSTEM_ATTR, study_id=study, system_attr={key: value})
 
 
 def extension(contents: Contents, plan: Plan, rows: pd.DataFrame) -> Iterator[str]:

@@ -6,6 +6,7 @@ longer hold is deleted and created anew. The file itself is replaced only when d
 
 import zlib
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -42,15 +43,18 @@ class JournalFile:
         self._stamp, old = None, self._contents  # should the write fail, the file is read again
         # In mid-sweep a trial that no longer holds waits for the end, or an open page would keep losing its study.
         if edits.can_extend(old, plan.design) and ((sweeping and not first) or edits.still_true(old, rows)):
-            lines = list(edits.extension(old, plan, rows))
+            lines = edits.extension(old, plan, rows)
         else:
-            lines = []
+            lines = iter(())
             if self._size > MOST_DEAD_BYTES and set(old.names) <= {old.study}:
                 self._contents, self._checksum, self._size = log.Contents(), 0, 0
-                lines += edits.used_up_ids(self._contents, old.studies_made)
-            lines += edits.new_study(self._contents, plan, rows, old)
-        if lines or not sweeping:
-            self._write("".join(lines).encode(), digest)
+                lines = edits.used_up_ids(self._contents, old.studies_made)
+            lines = chain(lines, edits.new_study(self._contents, plan, rows, old))
+        content = bytearray()  # the only copy: it has nearly a kilobyte for each cell
+        for line in lines:
+            content += line.encode()
+        if content or not sweeping:
+            self._write(content, digest)
         self._stamp = self._stat()
 
     def _read_unless(self, digest: int) -> bool:
@@ -67,7 +71,7 @@ class JournalFile:
         self._checksum, self._size = zlib.crc32(content), len(content)
         return True
 
-    def _write(self, content: bytes, digest: int) -> None:
+    def _write(self, content: bytearray, digest: int) -> None:
         assert self._contents.study is not None
         checksum = zlib.crc32(content, self._checksum)
         content += (seal := log.seal(self._contents.study, checksum, digest))
@@ -75,7 +79,7 @@ class JournalFile:
             with self.path.open("ab") as file:
                 file.write(content)
         else:
-            write_whole(self.path, content)
+            write_whole(self.path, memoryview(content))
         self._checksum, self._size = zlib.crc32(seal, checksum), self._size + len(content)
 
     def _stat(self) -> tuple[int, ...]:

@@ -132,3 +132,17 @@ def test_set_changes_the_parameter_that_was_meant(overrides, fixed, swept):
 def test_an_ambiguous_set_is_refused(override, message):
     with pytest.raises(InputError, match=message):
         resolved(override)
+
+
+@pytest.mark.parametrize(("record", "retrained"), [("large/__init__.py,,", False), ("other.py,,", True)])
+def test_a_library_is_known_by_its_record_wherever_it_is_installed(record, retrained, monkeypatch):
+    """Else all its text, and that of all it imports, would be read and hashed."""
+    for folder in ("large", "some-1.dist-info"):
+        Path("libraries", folder).mkdir(parents=True)
+    Path("libraries/some-1.dist-info/RECORD").write_text(record)
+    monkeypatch.setenv("PYTHONPATH", str(Path("libraries").resolve()))
+    ids = set()
+    for version in (1, 2):
+        Path("libraries/large/__init__.py").write_text(f"# version {version}")
+        ids |= set(sweep("import large\ndef train(params, seed): return {'converged': True}")["cell_id"])
+    assert len(ids) == 1 + retrained

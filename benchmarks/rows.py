@@ -29,6 +29,8 @@ JEEP: dict[str, Any] = {
     "agent": {"name": "td-value", "epsilon": 0.1, "gamma": 0.99},
     "convergence": {"rule": "greedy-optimal", "stop": False},
 }
+TINY = JEEP | {"episodes": 1, "agent": {"name": "td-value"}, "env": {"name": "jeep", "distance": 4}}
+HUNDRED = {"from": 0.01, "to": 1, "count": 100}
 
 
 def changed(study: dict[str, Any], **tables: Any) -> dict[str, Any]:
@@ -90,16 +92,14 @@ def jeep(scratch: Path, rounds: int) -> Iterator[str]:
 
 
 def overhead(scratch: Path, rounds: int) -> Iterator[str]:
-    hundred = {"from": 0.01, "to": 1, "count": 100}
-    tiny = JEEP | {"episodes": 1, "agent": {"name": "td-value"}, "env": {"name": "jeep", "distance": 4}}
     studies = {
         "100,000 runs in 1,000 cells": (
-            tiny | {"seeds": 100, "space": {"epsilon": hundred, "gamma": hundred | {"count": 10}}}
+            TINY | {"seeds": 100, "space": {"epsilon": HUNDRED, "gamma": HUNDRED | {"count": 10}}}
         ),
-        "1,000,000 runs in 100 cells": (tiny | {"seeds": 10_000, "space": {"epsilon": hundred}}),
-        "1,000,000 runs in 10,000 cells": (tiny | {"seeds": 100, "space": {"epsilon": hundred, "gamma": hundred}}),
+        "1,000,000 runs in 100 cells": (TINY | {"seeds": 10_000, "space": {"epsilon": HUNDRED}}),
+        "1,000,000 runs in 10,000 cells": (TINY | {"seeds": 100, "space": {"epsilon": HUNDRED, "gamma": HUNDRED}}),
     }
-    sweep(scratch, tiny)
+    sweep(scratch, TINY)
     latest = {}
 
     def microseconds(name: str) -> float:
@@ -120,6 +120,12 @@ def overhead(scratch: Path, rounds: int) -> Iterator[str]:
         rounds, {"again": lambda: again(folder).wall, "status": lambda: cost(RLSWEEP, "status", folder).wall}
     )
     yield f"the last, run again: {seconds['again']:.1f} s; its status: {seconds['status']:.1f} s"
+
+
+def cells(scratch: Path, rounds: int) -> Iterator[str]:
+    """Once, whatever the rounds: it takes minutes."""
+    spent, _ = sweep(scratch, TINY | {"seeds": 1, "space": dict.fromkeys(("epsilon", "gamma", "alpha"), HUNDRED)})
+    yield f"1,000,000 cells of one run: {spent.cpu:.0f} us of CPU each; {spent.wall:.0f} s, {spent.memory / 1e9:.1f} GB"
 
 
 def scaling(scratch: Path, rounds: int) -> Iterator[str]:
@@ -173,4 +179,4 @@ def today(scratch: Path, rounds: int) -> Iterator[str]:
     )
 
 
-ROWS = {row.__name__: row for row in (truck, variants, alone, jeep, overhead, scaling, start, today)}
+ROWS = {row.__name__: row for row in (truck, variants, alone, jeep, overhead, cells, scaling, start, today)}

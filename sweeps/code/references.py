@@ -14,7 +14,7 @@ from typing import Any
 from rlcore.catalogue import built_in
 from rlcore.contracts import Agent, Environment
 from sweeps.code.importing import import_file
-from sweeps.code.ingredients import elsewhere
+from sweeps.code.ingredients import elsewhere, is_library
 from sweeps.code.live import capture, values_digest
 from sweeps.code.sources import Sources, collect, files_of, imported_names
 from sweeps.errors import InputError
@@ -177,10 +177,8 @@ def _installed_sources(module: str) -> Sources:
     root = Path(place or "").parent
     if not place or not (files := files_of(root, module)):
         raise InputError(f"there is no Python module {module}, neither beside the study nor installed")
-    among_libraries = root.name in ("site-packages", "dist-packages")
-    return collect(
-        root, files[-1], within=(f"{top}/" if spec and spec.submodule_search_locations else files[-1]) * among_libraries
-    )
+    own = f"{top}/" if spec and spec.submodule_search_locations else files[-1]
+    return collect(root, files[-1], within=own if is_library(place) else "")
 
 
 _sources_when_imported = cache(_installed_sources)

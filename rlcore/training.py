@@ -39,6 +39,11 @@ class Experiment(NamedTuple):
     def metrics(self) -> tuple[str, ...]:
         return self.rule.metrics + self.agent.metrics
 
+    @property
+    def curves(self) -> tuple[str, ...]:
+        """Names for the columns of a learning curve, once they are means."""
+        return "steps", "return", *(f"share_{ending}" for ending in self.env.endings)
+
 
 @dataclass(frozen=True)
 class Results:

@@ -125,9 +125,8 @@ def outcomes_of(experiment: training.Experiment, results: training.Results, seco
     reached = np.arange(len(results.edges)) < bins[:, None]
     sums = results.curves[reached]
     means = (sums / sums[:, loop.ENDINGS :].sum(axis=1, keepdims=True)).T
-    names = ["steps", "return", *(f"share_{ending}" for ending in experiment.env.endings)]
     with np.errstate(over="ignore"):
-        curves = {name: column.astype(np.float32) for name, column in zip(names, means, strict=True)}
+        curves = {name: column.astype(np.float32) for name, column in zip(experiment.curves, means, strict=True)}
     return Outcomes(
         status.astype(np.int8),
         counts,

@@ -55,7 +55,7 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
     )
     results = retrain(stored, setup)
     arrays = {name: array.copy() for name, array in learned.arrays(program.agent.name, setup, results.memory).items()}
-    curve = _curve(task, results)
+    curve = _curve(experiment, results)
     window = getattr(setup.setting.rule, "window", None) or drawing.window_for(row["episodes"])
     summary, evaluation = [_retrained(run_id, stored)], greedy.Evaluation(pd.DataFrame(), [])
     figures: dict[str, Figure] = {}
@@ -86,12 +86,11 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
     return Replay(place, summary, arrays, curve, *evaluation)
 
 
-def _curve(task: Task, results: training.Results) -> pd.DataFrame:
+def _curve(experiment: training.Experiment, results: training.Results) -> pd.DataFrame:
     """The means of each bin that the run reached, by the bin's last episode."""
     sums = results.curves[0]
     sizes = sums[:, loop.ENDINGS :].sum(axis=1)
-    names = ["steps", "return", *(f"share_{ending}" for ending in task.env.endings)]
-    curve = pd.DataFrame(sums[sizes > 0] / sizes[sizes > 0, None], columns=names)
+    curve = pd.DataFrame(sums[sizes > 0] / sizes[sizes > 0, None], columns=list(experiment.curves))
     curve.insert(0, "episode", sizes[sizes > 0].cumsum().astype(np.int64))
     return curve
 

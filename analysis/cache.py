@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from analysis.files import atomic_write
+from analysis.files import atomic_write, flocked
 
 CHECKSUM_BYTES = 32
 
@@ -19,12 +19,10 @@ def cached(
     path = Path(os.environ.get("RLSWEEP_CACHE") or user_cache_path("rlsweep")) / name
     if content := _read(path):
         return content
-    from filelock import FileLock
-
     log(notice)
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with FileLock(path.with_suffix(".lock")):  # workers that start together wait for the first
+        with flocked(path.with_suffix(".lock")):  # workers that start together wait for the first
             if not (content := _read(path)):
                 content = build()
                 atomic_write(path, hashlib.sha256(content).digest() + content)

@@ -1,13 +1,18 @@
-"""Writing a file so that a reader, or a crash, finds either all of it or what was there before."""
+"""Writing and locking files in ways that a crash cannot spoil."""
 
+import errno
+import fcntl
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL = ".rlsweep-partial"
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as some network file systems answer
 
 
 def atomic_write(path: Path, content: bytes | memoryview) -> None:
+    """A reader, or a crash, finds either all of the content or what was there before."""
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         with temporary.open("wb") as file:
@@ -31,3 +36,24 @@ def _sync(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def flocked(path: Path, wait: bool = True) -> Iterator[bool]:
+    """Holds the system's lock, which ends with the process, and yields False where the file system has none.
+
+    Without `wait`, a lock that is taken raises a BlockingIOError.
+    """
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            locked = True
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
+            locked = False
+        try:
+            yield locked
+        finally:
+            if locked:  # or a process that was forked meanwhile would keep it
+                fcntl.flock(file, fcntl.LOCK_UN)

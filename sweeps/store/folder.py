@@ -13,6 +13,7 @@ import pyarrow as pa
 from analysis.arrays import Ints
 from sweeps.errors import InputError
 from sweeps.store import shards
+from sweeps.store.disk import Disk
 from sweeps.store.placement import MARKER
 from sweeps.store.plan import Plan
 from sweeps.store.plan_file import decode_plan
@@ -25,8 +26,8 @@ CHUNK_BYTES = 16 * 2**20
 
 class Folder:
     def __init__(self, path: Path, log: Callable[[str], None]) -> None:
-        self.path, self.log = path, log
-        self.marker, self.lock = path / MARKER, path / ".rlsweep.lock"
+        self.path, self.log, self.storage = path, log, Disk(path, log)
+        self.marker = path / MARKER
         self.plan_file, self.study_file = path / "plan.parquet", path / "resolved.toml"
         self.runs, self.report, self.journal = path / "runs", path / "report", path / "optuna.log"
         self.artifacts = path.resolve() / "artifacts"  # which has a folder for each run that needs one

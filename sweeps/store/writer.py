@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
 from analysis.files import PARTIAL, atomic_write
 from sweeps.errors import InputError
@@ -81,6 +80,7 @@ class Writer(Folder):
         self._waiting_bytes += rows.get_total_buffer_size()
 
     def flush_if_due(self) -> list[pa.Table]:
+        self.storage.check_writer()
         due = self._waiting_bytes > FLUSH_BYTES or time.monotonic() - self._flushed_at > FLUSH_SECONDS
         return self.flush() if due else []
 
@@ -114,16 +114,9 @@ def open_for_writing(path: Path, study: Study | None, log: Callable[[str], None]
     """`study` is None for an import."""
     writer = Writer(path, study, log)
     writer.claim()
-    lock = FileLock(writer.lock, timeout=0)  # the system's own, which ends with the process
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another `rlsweep run` is writing to {path}; wait for it, or choose another folder") from None
-    try:
+    with writer.storage.writing():
         writer.check_kind(importing=study is None)
-        yield writer
-    finally:
         try:
-            writer.flush()
+            yield writer
         finally:
-            lock.release()
+            writer.flush()

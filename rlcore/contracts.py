@@ -228,6 +228,8 @@ class Rule(Generic[ParamsT, PreparedT, MemoryT]):
     judge: Callable[[PreparedT, MemoryT, Episode, World, Policy, Key], bool]
     relapsed: Callable[[PreparedT, MemoryT], bool]  # whether the run ends clearly short of the rule
     least_episodes: Callable[[ParamsT], int] = lambda params: 1  # before which it cannot be met
+    # The words after "A run has converged", given its level as a number and as a percentage.
+    describe: Callable[[ParamsT, str, str], str] = lambda params, level, percentage: "once it meets its rule"
     plays_policy: bool = False
     needs: tuple[Need, ...] = ()
     metrics: tuple[str, ...] = ()

@@ -13,5 +13,8 @@ class FinalRule(NamedTuple):
     params: type[Params] = Params
     revision: int = 1
 
+    def describe(self, params: Params, level: str, percentage: str) -> str:
+        return f"if its {params.metric} is at {'most' if params.direction == 'minimize' else 'least'} {level}"
+
 
 final = FinalRule()

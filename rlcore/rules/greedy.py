@@ -108,9 +108,18 @@ def measure(check: Check, memory: Memory) -> tuple[float]:
     return (memory.notes[LENGTH] if memory.notes[LENGTH] else math.nan,)
 
 
+def describe_goal(params: GoalParams, level: str, percentage: str) -> str:
+    return f"once its greedy policy reaches the goal in at least {percentage} of its trials"
+
+
+def describe_optimal(params: OptimalParams, level: str, percentage: str) -> str:
+    return "once its greedy policy reaches the goal by a shortest way"
+
+
 greedy_goal = Rule(
     params=GoalParams,
     prepare=prepare_goal,
+    describe=describe_goal,
     memory=memory,
     judge=judge,
     relapsed=relapsed,
@@ -122,6 +131,7 @@ greedy_goal = Rule(
 greedy_optimal = Rule(
     params=OptimalParams,
     prepare=prepare_optimal,
+    describe=describe_optimal,
     memory=memory,
     judge=judge,
     relapsed=relapsed,

@@ -54,12 +54,18 @@ def measure(params: Params, memory: Memory) -> tuple[float, float]:
     return moving.level(memory.successes), moving.peak(memory.successes)
 
 
+def describe(params: Params, level: str, percentage: str) -> str:
+    flat = f"and has been flat for {params.span:,} episodes"
+    return f"once its share of successes over {params.window:,} episodes is above {percentage}, {flat}"
+
+
 plateau: Rule[Params, Params, Memory] = Rule(
     params=Params,
     memory=memory,
     judge=judge,
     relapsed=relapsed,
     least_episodes=least_episodes,
+    describe=describe,
     metrics=("level", "peak_level"),
     measure=measure,
     revision=1,

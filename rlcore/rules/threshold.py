@@ -50,6 +50,13 @@ def measure(threshold: Threshold, memory: Memory) -> tuple[float, float]:
     return moving.level(memory.series), moving.peak(memory.series)
 
 
+def describe(params: Params, level: str, percentage: str) -> str:
+    what, reach = ("mean return", level) if params.metric == "return" else ("share of successes", percentage)
+    window = f"{params.window:,} episodes" if params.window > 1 else "1 episode"
+    held = f", {params.hold:,} times in a row" if params.hold > 1 else ""
+    return f"once its {what} over {window} is at least {reach}{held}"
+
+
 threshold = Rule(
     params=Params,
     prepare=prepare,
@@ -57,6 +64,7 @@ threshold = Rule(
     judge=judge,
     relapsed=relapsed,
     least_episodes=lambda params: params.window + params.hold - 1,
+    describe=describe,
     metrics=("level", "peak_level"),
     measure=measure,
     revision=1,

@@ -6,7 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 from analysis.design import Design, curve_of
-from analysis.text import counted, listed, stated
+from analysis.text import counted, listed
+from sweeps.judging.rules import meaning
 from sweeps.store.plan import RuleConfig
 from sweeps.study import fields
 
@@ -35,7 +36,7 @@ def description(design: Design, rule: RuleConfig | None, cells: int) -> list[str
             span = f"{'the last tenth' if design.objective.endswith('_final') else 'all'} of its last stage"
         lines.append(f"A run's {design.objective} is its mean {curve} over {span}.")
     if design.has_verdict:
-        lines.append(f"A run has converged {_meaning(design, rule) if rule else 'if its training code says so'}.")
+        lines.append(f"A run has converged {meaning(design, rule) if rule else 'if its training code says so'}.")
         if design.stages and rule and rule.during_run:
             lines.append("That is judged in the last stage, and the time to converge counts all stages.")
     return lines
@@ -48,7 +49,7 @@ def _stages(design: Design, document: dict[str, Any]) -> Iterator[str]:
         ]
         length, rule = counted(budget, design.clock[:-1]), table.get("convergence", {})
         if number < len(design.stages) and rule.get("rule", "final") != "final" and rule.get("stop", True):
-            length = f"up to {length}, and ends {_meaning(design, RuleConfig(rule['rule'], rule, True))}"
+            length = f"up to {length}, and ends {meaning(design, RuleConfig(rule['rule'], rule, True))}"
         elif number == len(design.stages) and design.stops_early:
             length = f"up to {length}"
         yield f"Stage {number}{f' sets {listed(changes)}. It' * bool(changes)} takes {length}."
@@ -69,27 +70,3 @@ def _trained(design: Design, document: dict[str, Any]) -> str:
     axes = {axis.name: [str(each) for each in axis.values or ()] for axis in design.axes}
     agents, envs = (listed(axes.get(role) or [document[role]["name"]]) for role in ("agent", "env"))
     return f"This study trained {agents} on {envs}{budget}."
-
-
-def _meaning(design: Design, rule: RuleConfig) -> str:
-    params = rule.params
-    level = params.get("level", 0)
-    shown = (
-        f"its task's level ({listed([f'{each:g}' for each in level.values()])})"
-        if isinstance(level, dict)
-        else f"{level:g}"
-    )
-    share = shown if isinstance(level, dict) else stated(level)
-    if rule.name == "final":
-        upward = design.wants_more(params["metric"], params["direction"])
-        return f"if its {params['metric']} is at {'least' if upward else 'most'} {shown}"
-    if rule.name == "threshold":
-        what, reach = ("mean return", shown) if params["metric"] == "return" else ("share of successes", share)
-        held = f", {params['hold']:,} times in a row" * (params["hold"] > 1)
-        return f"once its {what} over {counted(params['window'], 'episode')} is at least {reach}{held}"
-    if rule.name == "plateau":
-        flat = f"and has been flat for {params['span']:,} episodes"
-        return f"once its share of successes over {params['window']:,} episodes is above {share}, {flat}"
-    if rule.name == "greedy-goal":
-        return f"once its greedy policy reaches the goal in at least {share} of its trials"
-    return "once its greedy policy reaches the goal by a shortest way"

@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from analysis.arrays import Flags, Floats, Ints, group_sums, has, ratio
-from analysis.design import CLOCKS, OF_CONVERGENCE, Design, curve_of, maximises
+from analysis.design import CLOCKS, OF_CONVERGENCE, Design, curve_of
 from analysis.statistics.scores import scores
+from sweeps.judging.rules import metric_of, wants_more
 from sweeps.store.columns import AT_EPISODE, AT_STEP, CURVE, point_counts, points
 from sweeps.store.plan import RuleConfig
 from sweeps.store.pruning import WHOLE
@@ -25,11 +26,10 @@ class Guide(NamedTuple):
 def guide_of(design: Design, rule: RuleConfig | None) -> Guide:
     if design.objective not in ("", *OF_CONVERGENCE):
         metric, upward = design.objective, design.maximise
-    elif rule:
-        metric = rule.params.get("metric", "success" if rule.name == "plateau" else "return")
-        upward = maximises(metric, rule.params.get("direction", "auto"))
     else:
-        metric, upward = "return", design.maximise or design.objective in CLOCKS
+        metric, for_convergence = ("return", True) if rule is None else (metric_of(rule), wants_more(design, rule))
+        seeks_convergence = design.maximise != (design.objective in CLOCKS)
+        upward = for_convergence == seeks_convergence
     return Guide(curve_of(metric) or metric, 1.0 if upward else -1.0, metric.endswith("_auc"))
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,9 @@ from rlcore.rules.series import judge_series
 from rlcore.training.curves import ENDING_PREFIX
 from sweeps.code.inputs import Input
 from sweeps.judging.curve_metrics import curve_metrics
+from sweeps.judging.rules import metric_of, wants_more
 from sweeps.store import format_1, shards
-from sweeps.store.columns import CURVE, METRIC, SCHEMA, TEXT, equals, named, point_counts, points
+from sweeps.store.columns import AT_STEP, CURVE, METRIC, SCHEMA, TEXT, equals, named, point_counts, points
 from sweeps.store.folder import LOCATION, Folder
 from sweeps.store.inputs import INPUTS, Expected
 from sweeps.store.plan import MISSING, Plan, RuleConfig
@@ -136,22 +137,16 @@ def _curves(table: pa.Table, design: Design, rule: RuleConfig | None) -> list[st
     return [name for name in named(table, CURVE) if not name.startswith(ENDING_PREFIX) or name in map(curve_of, asked)]
 
 
-def _by_metric(metrics: dict[str, Any], runs: int, design: Design, rule: RuleConfig) -> Verdicts:
-    name, level, direction = (rule.params[key] for key in ("metric", "level", "direction"))
+def _by_metric(metrics: dict[str, pa.Array], runs: int, design: Design, rule: RuleConfig) -> Verdicts:
+    name, level = metric_of(rule), rule.params["level"]
     values = (
         metrics[METRIC + name].to_numpy(zero_copy_only=False) if METRIC + name in metrics else np.full(runs, np.nan)
     )
-    upward = design.wants_more(name, direction)
-    passed = np.isfinite(values) & (values >= level if upward else values <= level)
+    passed = np.isfinite(values) & (values >= level if wants_more(design, rule) else values <= level)
     return Verdicts(np.ones(runs, bool), passed, np.zeros(runs, bool), *np.full((2, runs), np.nan))
 
 
-def judged_curve(rule: RuleConfig) -> str:
-    """Returns the curve that `threshold` or `plateau` reads."""
-    return str(rule.params.get("metric", "success"))
-
-
-def _with_own(derived: dict[str, pa.Array], table: pa.Table) -> dict[str, Any]:
+def _with_own(derived: dict[str, pa.Array], table: pa.Table) -> dict[str, pa.Array]:
     """A metric that the trainer gave counts before one of the same name that is worked out here."""
     own = {METRIC + name: table[METRIC + name] for name in named(table, METRIC)}
     return derived | {name: pc.coalesce(each, derived[name]) if name in derived else each for name, each in own.items()}
@@ -190,12 +185,12 @@ def _recorded(table: pa.Table, rule: RuleConfig | None) -> Verdicts:
 def _by_episodes(table: pa.Table, config: RuleConfig) -> tuple[Verdicts, dict[str, pa.Array]]:
     rule, counts, binned = built_in("convergence", config.name), point_counts(table), _binned(table)
     run = np.repeat(np.arange(len(table)), counts)
-    values, present = points(table, CURVE + judged_curve(config), counts)
+    values, present = points(table, CURVE + metric_of(config), counts)
     present &= ~binned[run]
     sizes = np.bincount(run[present], minlength=len(table))
     offsets = np.append(0, sizes.cumsum())
     found = judge_series(rule, params_of(rule.params, config.params), values[present], offsets)
-    steps = np.append(points(table, "at.step", counts).values[present], np.nan)
+    steps = np.append(points(table, AT_STEP, counts).values[present], np.nan)
     passed = found.converged_at > 0
     step = steps[np.where(passed, offsets[:-1] + found.converged_at - 1, -1)]
     judged = Verdicts(sizes > 0, passed, found.relapsed, found.converged_at.astype(float), step)

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from analysis.design import OF_CONVERGENCE, RUN_COLUMNS, Design
 from rlcore.catalogue import built_in
 from sweeps.errors import InputError, about
-from sweeps.judging.judge import POINTS, judged_curve
+from sweeps.judging.judge import POINTS
+from sweeps.judging.rules import metric_of
 from sweeps.store.columns import METRIC, equals, named
 from sweeps.store.plan import Plan
 from sweeps.study.objective import check_metric
@@ -42,9 +43,9 @@ def check(plan: Plan, runs: pa.Table, finished: bool = False) -> bool:
         return False
     if rule and rule.name == "final":
         with about("convergence.metric"):
-            check_metric(rule.params["metric"], metrics)
+            check_metric(metric_of(rule), metrics)
     elif rule and not (converged or exhausted):
-        needed = next(key for key, curve in EPISODE_LISTS.items() if curve == judged_curve(rule))
+        needed = next(key for key, curve in EPISODE_LISTS.items() if curve == metric_of(rule))
         raise InputError(f'convergence: the rule judges "{needed}", one for each episode, but no run has returned that')
     elif rule and not converged:
         least, longest = (

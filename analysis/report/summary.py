@@ -67,17 +67,17 @@ def _early_stopping(design: Design, tables: Tables) -> list[str]:
 
 
 def _ended_early(design: Design, tables: Tables) -> list[str]:
-    """A run that ends by itself, as on solving its task, has not failed in any way that its status would show."""
-    if design.imported or not curve_of(design.objective) or design.objective not in tables.runs:
+    """A run that ends by itself, as on solving its task, looks like one whose steps are in another unit."""
+    if design.imported or design.stages or not curve_of(design.objective) or design.objective not in tables.runs:
         return []
     short = 0
     for each in tables.by_task.values() or [tables]:
         runs = each.runs[each.runs["status"].isin(["completed", "converged", "exhausted"])]
         if budget := each.design.budget:
-            short += int(runs.loc[floats(runs[design.clock]) <= 0.9 * budget, design.objective].isna().sum())
+            short += int(runs.loc[floats(runs[design.clock]) < 0.75 * budget, design.objective].notna().sum())
     return [
-        f"{counted(short, 'run')} ended before the last tenth of the budget, which leaves no {design.objective}. "
-        f"If runs are meant to end there, lower or remove the study's `{design.clock}`."
+        f"{counted(short, 'run')} ended well before the budget, so each one's last value stands for the rest. "
+        f"If runs are not meant to end early, check the study's `{design.clock}`."
     ] * bool(short)
 
 

@@ -1,6 +1,7 @@
 """The two metrics of each curve: its mean over the last tenth of the budget, and over all of it.
 
 A point's value holds from the curve's previous point up to its own, so points weigh by the budget that they cover.
+If a run ends itself early, as on solving its task, its last value holds for the rest of the budget.
 Where runs have stages, the metrics are those of the last, whose task is the one in question.
 """
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 from analysis.arrays import Flags, Floats, Ints, group_sums, ratio
 from analysis.design import Design, stage_metric
 from analysis.statistics.spans import span_starts
-from sweeps.store.columns import AT_EPISODE, AT_STEP, CURVE, METRIC, point_counts, points
+from sweeps.store.columns import AT_EPISODE, AT_STEP, CURVE, METRIC, equals, point_counts, points
 
 
 class Weights(NamedTuple):
@@ -25,7 +26,7 @@ class Weights(NamedTuple):
 
 
 def curve_metrics(table: pa.Table, names: Iterable[str], design: Design) -> dict[str, pa.Array]:
-    """A metric is null where a run lacks the curve, and NaN where the run ended before the budget's last tenth."""
+    """A metric is null where a run lacks the curve, and NaN where the run was cut short before the last tenth."""
     counts = point_counts(table)
     run = np.repeat(np.arange(len(table)), counts)
     clocks = {"episodes": points(table, AT_EPISODE, counts), "steps": points(table, AT_STEP, counts)}
@@ -63,20 +64,16 @@ def _weights(table: pa.Table, run: Ints, times: dict[str, Floats], design: Desig
     is_last = np.diff(run, append=-1) != 0
     end = np.repeat(time[is_last], np.diff(np.flatnonzero(is_last), prepend=-1))
     budget = np.where(on_budgets_clock, amount, end) if amount else end
-    start, last_tenth = (
-        span_starts(run, np.maximum(time, 0)) if design.stages else span_starts(run, time),
-        budget * 9 // 10,
-    )
-    auc = np.maximum(np.minimum(time, budget) - start, 0)
-    final = np.maximum(np.minimum(time, budget) - np.maximum(start, last_tenth), 0)
+    start, last_tenth = span_starts(run, np.maximum(time, 0)), budget * 9 // 10
     # A run may outlast its curve, as when its last episode is a long one. Its last point then stands for its end.
-    whole = (
-        np.fmax(end, np.where(on_budgets_clock, table[design.clock].to_numpy()[run] - origin, 0))
-        >= np.sign(budget) + last_tenth
-    )
-    final[is_last & (end <= last_tenth)] = 1
-    auc[is_last & (end == 0)] = 1
+    run_end = np.fmax(end, np.where(on_budgets_clock, table[design.clock].to_numpy()[run] - origin, 0))
     # A run is whole, too, if its next point was not due within the budget, as with range(0, steps, every).
     is_done = is_last & (np.diff(run, prepend=-1) == 0) & (2 * time - start >= budget)
-    whole |= ~all_of_run(~is_done)
-    return Weights(run, final * whole, auc * whole)
+    whole = (run_end >= np.sign(budget) + last_tenth) | ~all_of_run(~is_done)
+    # An imported table does not say whether a short run ended itself or was killed.
+    ended_itself = ~whole & equals(table, "status", "completed")[run] & (not design.imported)
+    covered = np.where(ended_itself & is_last, budget, np.minimum(time, budget))
+    auc, final = np.maximum(covered - start, 0), np.maximum(covered - np.maximum(start, last_tenth), 0)
+    final[is_last & (end <= last_tenth)] = 1
+    auc[is_last & (covered == 0)] = 1
+    return Weights(run, final * (whole | ended_itself), auc * (whole | ended_itself))

@@ -10,7 +10,7 @@ from analysis.arrays import Flags, Floats, Ints, group_sums, has, ratio
 from analysis.design import CLOCKS, OF_CONVERGENCE, Design, curve_of
 from analysis.statistics.scores import scores
 from sweeps.judging.rules import metric_of, wants_more
-from sweeps.store.columns import AT_EPISODE, AT_STEP, CURVE, point_counts, points
+from sweeps.store.columns import AT_EPISODE, AT_STEP, CURVE, equals, point_counts, points
 from sweeps.store.plan import RuleConfig
 from sweeps.store.pruning import WHOLE
 
@@ -36,7 +36,8 @@ def guide_of(design: Design, rule: RuleConfig | None) -> Guide:
 def curve_gains(records: pa.Table, guide: Guide, clock: str, cutoffs: Ints) -> tuple[Floats, Flags]:
     """Returns each run's mean up to where its cut-off ends it, and whether it has the curve.
 
-    Later points are left out, so a run that is stored whole gives what it would have given if pruned.
+    Later points are left out, so a run that is stored whole gives what it would have given if pruned. One that
+    has ended itself before its cut-off gives its last value.
     """
     counts = point_counts(records)
     values, present = points(records, CURVE + guide.curve, counts)
@@ -47,7 +48,8 @@ def curve_gains(records: pa.Table, guide: Guide, clock: str, cutoffs: Ints) -> t
     seen = (before < cutoffs[run]) | (cutoffs[run] == WHOLE)
     end = np.zeros(len(records))
     np.maximum.at(end, run[seen], time[seen])
-    used = seen & (guide.from_start | (2 * time > end[run]))
+    ended_itself = equals(records, "status", "completed") & (end < cutoffs)
+    used = seen & np.where(ended_itself[run], time == end[run], guide.from_start | (2 * time > end[run]))
     with np.errstate(invalid="ignore", over="ignore"):
         means = ratio(group_sums(run[used], values[used], len(records)), group_sums(run, used, len(records)))
     return np.where(np.isfinite(means), guide.sign * means, -np.inf), np.bincount(run, minlength=len(records)) > 0

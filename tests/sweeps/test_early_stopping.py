@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import sweeps
+from analysis.design import Design
 from sweeps import InputError
+from sweeps.judging.early import guide_of
 from sweeps.samplers.ladder import clear_leader, going_on, ladder
+from sweeps.store.plan import RuleConfig
 from sweeps.study.resolve import load_study
 from tests.sweeps.searches import UNIT, report
 from tests.sweeps.support import rlsweep
@@ -229,6 +232,30 @@ def test_on_pure_noise_the_recommendation_is_rated_without_bias():
     rated = pd.concat([each.recommendation for each in reports])
     assert set(rated["runs"]) == {4} and abs(rated["objective"].mean()) < 2.5 / np.sqrt(4 * 40)
     assert np.mean([each.cells["objective"].max() for each in reports]) > 0.4
+
+
+def test_a_cell_that_solves_its_task_at_once_and_stops_is_not_left_behind():
+    def train(params, seed, run):
+        solves = params["x"] == 0.5
+        for step in range(1, 11 if solves else 101):
+            run.report(step, **{"return": 500 * (step == 10) if solves else 200 + params["x"]})
+
+    results = sweeps.run(GRID | {"steps": 100, "trainer": {"function": train}}, "out", workers=1, figures=False)
+    assert results.recommendation[["x", "objective"]].to_numpy().tolist() == [[0.5, 500]]
+
+
+@pytest.mark.parametrize(
+    ("metric", "objective", "maximise", "sign"),
+    [
+        ("loss_final", "probability", True, -1),
+        ("return_final", "probability", True, 1),
+        ("return_final", "probability", False, -1),
+        ("return_final", "episodes", False, 1),
+    ],
+)
+def test_the_guiding_curve_points_where_the_objective_does(metric, objective, maximise, sign):
+    rule = RuleConfig("final", {"metric": metric, "level": 0, "direction": "auto"}, False)
+    assert guide_of(Design("", objective=objective, maximise=maximise), rule).sign == sign
 
 
 def test_cells_that_nothing_tells_apart_are_not_stopped():

@@ -66,17 +66,30 @@ def test_with_a_budget_of_steps_an_episode_weighs_as_much_as_it_is_long():
     for row in run(FUNCTION, steps=400).runs.itertuples():
         by_step = np.repeat(curve(row), lengths)[:400]
         assert (row.return_final, row.return_auc) == pytest.approx((by_step[360:].mean(), by_step.mean()))
-    assert run(FUNCTION, steps=1000, search__objective="loss").runs["return_final"].isna().all()
-    assert "8 runs ended before the last tenth of the budget" in " ".join(run(FUNCTION, steps=1000).summary)
+
+
+def test_a_run_that_ends_itself_keeps_its_last_value_and_one_that_diverges_does_not():
+    def train(params, seed, run):
+        for step in range(100, 1001, 100):
+            run.report(step, score=(score := params["slope"] * step))
+            if score >= 1200:
+                break
+        return {"diverged": score >= 1200 and seed == 1}
+
+    study = {"seeds": 2, "steps": 1000, "trainer": {"function": train}, "space": {"slope": [1, 4]}}
+    results = run(study, search__objective="score_final")
+    assert results.runs["score_final"].tolist() == pytest.approx([1000, 1000, 1200, np.nan], nan_ok=True)
+    assert results.runs["score_auc"][:3].tolist() == [550, 550, (400 + 800 + 8 * 1200) / 10]
+    assert "1 run ended well before the budget" in " ".join(results.summary)
 
 
 def test_a_run_is_whole_if_no_further_report_was_due():
     def train(params, seed, run):
-        for step in range(0, 1000 // params["slope"], 100):
+        for step in range(0, 1000, 100):
             run.report(step, score=step)
 
     runs = run(FUNCTION | {"trainer": {"function": train}}, seeds=1, steps=1000, search__objective="score_final").runs
-    assert runs["score_final"].tolist() == pytest.approx([900, np.nan], nan_ok=True)
+    assert runs[["score_final", "score_auc"]].to_numpy().tolist() == [[900, 500]] * 2
 
 
 def test_no_change_of_rule_level_or_objective_retrains_a_function():

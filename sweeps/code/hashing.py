@@ -23,6 +23,7 @@ from sweeps.code.libraries import is_library
 
 CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 DATA = (int, float, str, bytes, tuple, list, dict, set, np.ndarray)
+GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 JUMPS = {*dis.hasjrel, *dis.hasjabs}
 
 
@@ -103,6 +104,10 @@ class ContentHasher(pickle._Pickler, ABC):
         """Returns what stands for the modules that a function imports."""
         self.late_imports.update(modules)
 
+    def scoped(self, function: FunctionType) -> FunctionType:
+        """Returns the function with those of its globals that may count."""
+        return function
+
     def _data_in(self, module: ModuleType) -> list[Any]:
         """All of it, since `getattr` can reach what no function names."""
         if module in self.seen or module.__name__ == "__main__" or not is_users(module.__name__):
@@ -116,7 +121,8 @@ class ContentHasher(pickle._Pickler, ABC):
         self.seen[value] = len(self.seen)
         if not is_users(value.__module__):
             self.libraries.add(value.__module__)
-            cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+            closure = value.__closure__ if isinstance(value, FunctionType) else None
+            cells = [cell.cell_contents for cell in closure or ()]
             wrapped = [each for each in cells if isinstance(each, FunctionType) and is_users(each.__module__)]
             return [self.home(value.__module__), value.__qualname__, wrapped]
         self.modules.add(value.__module__)
@@ -125,7 +131,7 @@ class ContentHasher(pickle._Pickler, ABC):
             content.pop("__dataclass_fields__", None)
             return [list(value.__bases__), content]
         imported = self.imports(list(_imported_names(value.__code__)))
-        read = [v for _, v in values_read(value, lambda module: is_users(module.__name__))]
+        read = [v for _, v in values_read(self.scoped(value), lambda module: is_users(module.__name__))]
         return [value.__code__, list(value.__defaults__ or ()), value.__kwdefaults__, vars(value), read, imported]
 
 
@@ -168,6 +174,12 @@ class Hasher(ContentHasher):
     def home(self, module: str) -> str:
         return "rlcore" if module.startswith("rlcore.") else module
 
+    def scoped(self, function: FunctionType) -> FunctionType:
+        """A global is not read just because an attribute has its name, as a notebook's `model` and `self.model` do."""
+        loaded = {each.argval for each in _instructions(function.__code__) if each.opname in GLOBAL_LOADS}
+        names = {name: function.__globals__[name] for name in loaded & function.__globals__.keys()}
+        return FunctionType(function.__code__, names, closure=function.__closure__)
+
     def _part(self, part: Environment | Agent) -> Any:
         module = sys.modules.get(home := getattr(part.step, "__module__", ""))
         if home.startswith("rlcore.") and (names := [name for name, each in vars(module).items() if each is part]):
@@ -177,10 +189,15 @@ class Hasher(ContentHasher):
         return [[each.name, value] for each, value in values if value is not each.default]
 
 
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        yield from _instructions(inner) if isinstance(inner, CodeType) else ()
+
+
 def _imported_names(code: CodeType) -> Iterator[str]:
     module = ""
-    for each in dis.get_instructions(code):
+    for each in _instructions(code):
         if each.opname in ("IMPORT_NAME", "IMPORT_FROM"):
             module = each.argval if each.opname == "IMPORT_NAME" else module
             yield module if each.opname == "IMPORT_NAME" else f"{module}.{each.argval}"
-    yield from (name for each in code.co_consts if isinstance(each, CodeType) for name in _imported_names(each))

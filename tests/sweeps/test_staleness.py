@@ -211,6 +211,15 @@ def test_comments_docstrings_and_formatting_are_no_part_of_the_identity(as_objec
     assert len({identity(each) for each in (PLAIN, *others)}) == 5
 
 
+def test_an_objects_identity_has_the_globals_that_it_reads_and_not_those_named_like_an_attribute():
+    def identity(**variables):
+        text = "from types import FunctionType\ndef train(p, s): return [p.model * k for _ in (FunctionType,)]"
+        exec(text, names := {"__name__": "__main__"} | variables)
+        return refer("trainer", names["train"], Path.cwd()).identity
+
+    assert identity(k=1) == identity(k=1, model=sys.stdin) != identity(k=2)
+
+
 def test_a_change_that_is_ignored_retrains_nothing_and_is_recorded(capfd):
     write({"t.py": "K = int(open('k').read())\ndef train(params, seed): return {'v': K}", "k": "1", "notes": ""})
     assert values() == [1, 1]

@@ -24,7 +24,6 @@ from sweeps.backends import processes
 from sweeps.code.inputs import Surroundings
 from sweeps.code.preloading import Import
 from sweeps.code.references import Command, users_traceback
-from sweeps.code.tracer.sitecustomize import log_file
 from sweeps.code.tracing import Log, Trace, mark_start, untraced
 from sweeps.store.artifacts import Artifacts, sharing_log
 from sweeps.store.inputs import trace_of, usage_of
@@ -45,7 +44,7 @@ class ForkServer:
         is_command = any(isinstance(code, Command) for code in trainer.own_code)
         self._trainer, self._log = trainer, Log(surroundings, in_study_folder=is_command)
         self._result = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
-        self._data_files = [path for code in trainer.own_code for path in code.data_files]
+        self._log.watch_data_of(trainer.own_code)
         self._pid: int | None = None
         self._width = trainer.runs_per_process  # of the next process
         self.load_failure: Failure | None = None
@@ -120,7 +119,7 @@ class ForkServer:
         for each in folders:
             each.open()
             trace |= trace_of(earlier, self._log.surroundings) if (earlier := each.usage()) else Trace()
-        self._log.begin(trace, {each.path for each in folders})
+        self._log.begin(trace, {each.path for each in folders}, batch.values())
         self._result.truncate(0)
         began = time.monotonic()
         with sharing_log(folders):
@@ -176,8 +175,6 @@ class ForkServer:
             seeding.seed_globals(first.seed)
             self._trainer.warm_up(first.config)
             seeding.seed_globals(first.seed)
-            for path in filter(os.path.isfile, self._data_files):
-                log_file("name", path)
             mark_start()
             records = self._trainer.train(batch)
         except BaseException as error:

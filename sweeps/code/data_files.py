@@ -1,33 +1,107 @@
-"""Finds the files that code hands to libraries which open them natively, where no audit hook sees it."""
+"""Finds the files that code may hand to libraries which open them natively, where no audit hook sees it.
+
+A file counts if its path can be put together from the code's strings and the run's parameters and seed.
+"""
 
 import ast
+import os
 import pickletools
-from collections.abc import Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-# A simulator's models, datasets and weights. Other names are too often those of files that no run reads.
-NATIVE_FORMATS = (".xml", ".mjcf", ".urdf", ".sdf", ".h5", ".hdf5", ".parquet", ".feather", ".safetensors", ".onnx")
+PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdifg]")
+NO_DATA = ("", ".py", ".log", ".out")  # Python's reads are seen, and a log may be where the sweep itself prints
+MOST_CHARACTERS, MOST_DEPTH = 255, 8
 
 
-def in_module(text: str | bytes, folder: Path, as_script: bool = False) -> list[str]:
-    """Returns each such name as it is, and from the module's folder."""
+def strings_in_modules(texts: Iterable[str], entry: str) -> set[str]:
+    """Returns those that a call of `entry` can reach. The rest of a script often names the sweep's own results."""
+    waiting, definitions = list[ast.stmt](), defaultdict[str, list[ast.stmt]](list)
+    for statement in (each for text in texts for each in ast.parse(text).body):
+        for name in (names := _defined_by(statement)):
+            definitions[name].append(statement)
+        if not names and not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
+            waiting.append(statement)
+    waiting += definitions.pop(entry, ())
+    for statement in waiting:  # grows
+        for node in ast.walk(statement):
+            waiting += definitions.pop(_referred_to(node), ())
+    return {each for statement in waiting for each in _strings(statement)}
+
+
+def strings_in_script(text: bytes) -> set[str]:
     with suppress(SyntaxError, ValueError):
-        names = _of_native_formats(_constants(ast.parse(text), as_script))
-        return [*names, *(str(folder / name) for name in names)]
-    return []
+        return _strings(ast.parse(text))
+    return set()
 
 
-def in_pickle(content: bytes) -> list[str]:
-    return _of_native_formats(value for _, value, _ in pickletools.genops(content))
+def strings_in_pickle(content: bytes) -> set[str]:
+    return {value for _, value, _ in pickletools.genops(content) if isinstance(value, str)}
 
 
-def _of_native_formats(values: Iterable[object]) -> list[str]:
-    return sorted({each for each in values if isinstance(each, str) and each.endswith(NATIVE_FORMATS)})
+def _strings(tree: ast.AST) -> set[str]:
+    return {each.value for each in ast.walk(tree) if isinstance(each, ast.Constant) and isinstance(each.value, str)}
 
 
-def _constants(module: ast.Module, as_script: bool) -> Iterator[object]:
-    """Unless it runs, what is under `if __name__ == "__main__"` is left out: it often reads the sweep's results."""
-    for statement in module.body:
-        if as_script or not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
-            yield from (each.value for each in ast.walk(statement) if isinstance(each, ast.Constant))
+def _referred_to(node: ast.AST) -> str:
+    match node:
+        case ast.Name(name) | ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.alias(name, str()):
+            return name
+    return ""
+
+
+def _defined_by(statement: ast.stmt) -> list[str]:
+    """Returns the names without which the statement has no effect. A decorator may register what it decorates."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [] if statement.decorator_list else [statement.name]
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    parts = [part for each in targets for part in (each.elts if isinstance(each, ast.Tuple) else [each])]
+    names = [each.id for each in parts if isinstance(each, ast.Name)]
+    return names if len(names) == len(parts) else []
+
+
+class DataFiles:
+    """Each folder is indexed once, so that a run pays only for looking up its own values."""
+
+    def __init__(self, strings: Iterable[str], folders: Iterable[Path]) -> None:
+        pieces = {piece for each in strings if len(each) <= MOST_CHARACTERS for piece in PLACEHOLDER.split(each)}
+        self._folders = set(folders)
+        self._words, self._roots = {"", *_parts(pieces)}, self._folders | self._far_folders(pieces)
+        self._index = cache(self._make_index)
+
+    def of_run(self, values: Set[str]) -> set[Path]:
+        roots, words = self._roots | self._far_folders(values), {"", *_parts(values)}
+        return {file for root in roots for file in self._under(root, words, MOST_DEPTH)}
+
+    def _under(self, folder: Path, values: Set[str], depth: int) -> Iterator[Path]:
+        index = self._index(folder) if depth else {}
+        for path in {path for value in values & index.keys() for path in index[value]}:
+            if path.is_dir():
+                yield from self._under(path, values, depth - 1)
+            elif path.suffix not in NO_DATA:
+                yield path
+
+    def _make_index(self, folder: Path) -> dict[str, set[Path]]:
+        """Returns the entries by what their names need between two of the code's words, which may be nothing."""
+        index = defaultdict(set)
+        with suppress(OSError):
+            for name in os.listdir(folder):  # noqa: PTH208
+                starts = [cut for cut in range(len(name) + 1) if name[:cut] in self._words]
+                ends = [cut for cut in range(len(name) + 1) if name[cut:] in self._words]
+                for middle in (name[start:end] for start in starts for end in ends if start <= end):
+                    index["" if middle in self._words else middle].add(folder / name)
+        return index
+
+    def _far_folders(self, strings: Iterable[str]) -> set[Path]:
+        """Returns the folders that these strings lead to and that no walk downwards would find."""
+        far = {os.path.expanduser(each) for each in strings if each.startswith(("/", "~/", ".."))}  # noqa: PTH111
+        paths = {Path(os.path.normpath(folder / each)) for folder in self._folders for each in far}
+        return {each for path in paths for each in (path, path.parent) if each.name and os.path.isdir(each)}  # noqa: PTH112
+
+
+def _parts(strings: Iterable[str]) -> Iterator[str]:
+    return (part for each in strings for part in each.split("/"))

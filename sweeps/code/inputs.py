@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import StrEnum
 from functools import cache, lru_cache
@@ -83,7 +83,9 @@ class Surroundings(NamedTuple):
     def digest(self, of: Input) -> str:
         if of.is_file:
             path = self.path(of)
-            return _listing_digest(path) if path.name.startswith(PATTERN) else file_digest(path, signature(str(path)))
+            if path.name.startswith(PATTERN):
+                return listing_digest(path, (each.name for each in path.parent.glob(PATTERN)))
+            return file_digest(path, signature(str(path)))
         if of.kind == Kind.VARIABLE:
             return (
                 _slow_hash(of.name, os.fsencode(self.environment[of.name])) if of.name in self.environment else ABSENT
@@ -118,8 +120,10 @@ def _content_digest(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(path.name))).hexdigest()[:16]
 
 
-def _listing_digest(pattern: Path) -> str:
-    return short_hash(ascii(sorted(each.name for each in pattern.parent.glob(pattern.name))))
+def listing_digest(pattern: Path, names: Iterable[str]) -> str:
+    """Hashes the names that fit the pattern, less those that editors and Python leave behind."""
+    fitting = (name for name in names if name.endswith(pattern.name.removeprefix(PATTERN)))
+    return short_hash(ascii(sorted(name for name in fitting if not name.startswith((".", "__pycache__")))))
 
 
 @cache

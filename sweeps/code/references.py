@@ -15,7 +15,7 @@ from rlcore.catalogue import built_in
 from rlcore.contracts import Agent, Environment
 from sweeps.code import format_1
 from sweeps.code.command import check_program, placeholders, words_of
-from sweeps.code.data_files import in_module, in_pickle
+from sweeps.code.data_files import strings_in_modules, strings_in_pickle
 from sweeps.code.dependencies import digests_of, follow
 from sweeps.code.hashing import Hasher
 from sweeps.code.importing import import_file
@@ -72,9 +72,10 @@ class InFile(OwnCode):
         return preloads_of_sources(self.sources, self.path, self.label)
 
     @property
-    def data_files(self) -> list[str]:
-        root = Path(self.sources.root)
-        return [file for path, text in self.sources.files for file in in_module(text, (root / path).parent)]
+    def strings(self) -> set[str]:
+        """Returns its text constants and its modules' folders, from which the paths of its data are made."""
+        folders = {str(Path(self.sources.root, path).parent) for path, _ in self.sources.files}
+        return strings_in_modules((text for _, text in self.sources.files), self.label) | folders
 
     def load(self) -> Any:
         if self not in _loaded:
@@ -119,8 +120,8 @@ class Live(OwnCode):
     preloads: Preloads
 
     @property
-    def data_files(self) -> list[str]:
-        return in_pickle(self.pickled)
+    def strings(self) -> set[str]:
+        return strings_in_pickle(self.pickled)
 
     def load(self) -> Any:
         return _unpickled(self.pickled)
@@ -139,7 +140,7 @@ class Command(OwnCode):
     step: str  # the name under which it prints its step
     steps: int | None  # the study's budget, if all its runs have the same
     preloads = Preloads()
-    data_files = ()
+    strings = frozenset[str]()
 
     def load(self) -> Any:
         check_program(self.words[0], self.folder)

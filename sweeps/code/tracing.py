@@ -14,9 +14,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from sweeps.code import libraries
-from sweeps.code.data_files import in_module
+from sweeps.code.data_files import DataFiles, strings_in_script
 from sweeps.code.dependencies import revision_of
-from sweeps.code.inputs import PATTERN, Digests, Input, Kind, Surroundings, code_kind, file_digest
+from sweeps.code.inputs import PATTERN, Digests, Input, Kind, Surroundings, code_kind, file_digest, listing_digest
 from sweeps.code.references import UsersCode
 from sweeps.code.tracer import sitecustomize as tracer
 
@@ -33,6 +33,8 @@ SYSTEM = (
         for each in ("bin", "lib", "share")
     ),
 )
+TOOLS = ("/usr/", "/opt/", "/var/")  # where libraries look for compilers and drivers
+RESULTS_MARKER = "rlsweep.json"
 BUILT_IN_PACKAGES = ("rlcore.envs.", "rlcore.agents.")
 SCRIPTS = (".py", ".sh", ".R", ".jl", ".js", ".so")
 THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON")
@@ -46,12 +48,30 @@ class Trace:
     read: Digests = field(default_factory=dict)
     fresh: Digests = field(default_factory=dict)  # changed since the run began: by its native code, or by an edit
     written: dict[Path, Input] = field(default_factory=dict)
-    listed: set[Path] = field(default_factory=set)
+    listed: dict[Input, list[str]] = field(default_factory=dict)  # the names that a folder had, by its pattern
 
     def __or__(self, other: "Trace") -> "Trace":
         return Trace(
             self.read | other.read, self.fresh | other.fresh, self.written | other.written, self.listed | other.listed
         )
+
+
+class Outputs:
+    """What runs have written, with the listings that this changes."""
+
+    def __init__(self, written: Iterable[Path] = ()) -> None:
+        self._paths = set[Path]()
+        self.add(written)
+
+    def add(self, written: Iterable[Path]) -> None:
+        for path in (each for each in written if each.name):
+            self._paths |= {path, path.with_name(PATTERN), path.with_name(PATTERN + path.suffix)}
+
+    def __contains__(self, path: Path) -> bool:
+        return path in self._paths or (path.name.startswith(PATTERN) and not self._paths.isdisjoint(path.parents))
+
+    def __len__(self) -> int:
+        return len(self._paths)
 
 
 class Log:
@@ -65,17 +85,30 @@ class Log:
         self._path = f"/proc/{os.getpid()}/fd/{self._file.fileno()}"
         self._digest = cache(surroundings.digest)  # for what cannot change under a worker's runs
         self._library = cache(self._library_inputs)
+        self._data_files: list[DataFiles] = []
         self.begin(Trace())
 
-    def begin(self, earlier: Trace, own_folders: Set[Path] = frozenset()) -> None:
-        """Starts on a run, which has inherited `earlier`. Nothing in its own folders is an input or an output."""
-        self._own_folders = own_folders
+    def watch_data_of(self, codes: Iterable[UsersCode]) -> None:
+        """Has every run count the files that this code names, whoever opens them."""
+        folders = [self.surroundings.current_folder]
+        self._data_files = [DataFiles(strings, folders) for code in codes if (strings := code.strings)]
+
+    def begin(self, earlier: Trace, own_folders: Set[Path] = frozenset(), values: Set[str] = frozenset()) -> None:
+        """Starts on a run, which has inherited `earlier`. Nothing in its own folders is an input or an output.
+
+        `values` are its parameters and its seed, as text.
+        """
+        self._own_folders, self._values = own_folders, values
         self._file.truncate(0)
         os.utime(self._file.fileno())
         self._began, self._offset = os.fstat(self._file.fileno()).st_mtime_ns, 0  # by the clock that files have
         self._trace, self._named = earlier | Trace(), dict[Input, str]()
         self._updatable = dict[Input, str]()  # files opened to read and write, with their signatures then
+        self._made = set[Path]()  # folders that the run would have made, had they not been there
         self.started_at: float | None = None
+        with untraced():
+            for each in self._data_files if own_folders else ():
+                self._note_data(each)
 
     def attach(self) -> None:
         """Traces this process from now on, and the Python programs that it starts."""
@@ -104,12 +137,12 @@ class Log:
                 trace.written[path(file)] = file
         for named, digest in self._named.items():
             (trace.fresh if self._is_new(tracer.signature(str(path(named)))) else trace.read).setdefault(named, digest)
-        with untraced():
-            for kind, name in [each for each in trace.read if trace.listed and each.is_file]:
-                pattern = Input(kind, str(Path(name).with_name(PATTERN + Path(name).suffix)))
-                if pattern not in trace.read and path(pattern).parent in trace.listed:
-                    trace.read[pattern] = self.surroundings.digest(pattern)
-        outputs = with_listings(trace.written)
+        listed = {path(listing).parent: names for listing, names in trace.listed.items()}
+        for file in [each for each in trace.read if listed and each.is_file and path(each).parent in listed]:
+            pattern = file._replace(name=str(Path(file.name).with_name(PATTERN + Path(file.name).suffix)))
+            if pattern not in trace.read and not Path(file.name).name.startswith(PATTERN):
+                trace.read[pattern] = listing_digest(path(pattern), listed[path(file).parent])
+        outputs = Outputs(trace.written)
         trace.read, trace.fresh = (
             {each: digest for each, digest in found.items() if not (outputs and each.is_file and path(each) in outputs)}
             for found in (trace.read, trace.fresh)
@@ -141,10 +174,19 @@ class Log:
             if module.startswith(BUILT_IN_PACKAGES) and subject.endswith(".py") and (revision := _revision(module)):
                 trace.read[Input(Kind.BUILT_IN, module)] = revision
         elif kind == "look":
-            if _is_users(caller):
+            if _is_users(caller) or (not caller.startswith(OURS) and self._may_be_data(subject, state)):
                 self._note("name", subject, caller, state)
-        elif caller != "traceback" and "/__pycache__/" not in subject:
+        elif not caller.endswith("linecache.py") and "/__pycache__" not in subject:
             self._note_file(kind, Path(os.path.normpath(subject)), "/./" in subject, _is_users(caller), state)
+
+    def _may_be_data(self, path: str, state: str) -> bool:
+        """Says whether a library that has handled this path may go on to read the user's data from it."""
+        name = self.surroundings.file_input(Path(path), False).name
+        return state != tracer.signature("") and not name.endswith(".py") and not name.startswith(TOOLS)
+
+    def _note_data(self, files: DataFiles) -> None:
+        for path in sorted(files.of_run(self._values)):
+            self._note_file("name", path, False, True, tracer.signature(str(path)))
 
     def _note_file(self, kind: str, path: Path, relative: bool, by_user: bool, state: str) -> None:
         if not self._own_folders.isdisjoint((path, *path.parents)):
@@ -154,11 +196,12 @@ class Log:
             self._updatable.setdefault(file, state)
         if kind == "write":
             trace.written[path] = file
+        elif kind == "mkdir":
+            self._made.add(path)
         elif path in trace.written or (self._is_incidental(path) and (kind == "name" or not by_user)):
             return
         elif kind == "list":
-            if by_user or str(path) not in self.surroundings.import_path:
-                trace.listed.add(path)
+            self._note_listing(file, path, by_user, state.split("/"))
         elif place := _installed_place(path):
             trace.read |= self._library(place)
         elif kind == "name" and not (path.suffix in SCRIPTS or os.access(path, os.X_OK)):
@@ -166,8 +209,18 @@ class Log:
         else:
             (trace.fresh if self._is_new(state) else trace.read).setdefault(file, file_digest(path, state))
             if path.suffix == ".py":
-                for named in filter(Path.is_file, _data_files(path, state)):
-                    self._note_file("name", named, False, True, tracer.signature(str(named)))
+                folder = self.surroundings.study_folder if self._in_study_folder else self.surroundings.current_folder
+                self._note_data(_data_files(path, state, folder))
+
+    def _note_listing(self, listing: Input, pattern: Path, by_user: bool, names: list[str]) -> None:
+        """A library's listing, or one of a folder for output, counts only if a file from there is read."""
+        above = (each for each in pattern.parents if not self.surroundings.study_folder.is_relative_to(each))
+        if any((each / RESULTS_MARKER).exists() for each in above):
+            return
+        if by_user or str(pattern.parent) not in self.surroundings.import_path:
+            self._trace.listed.setdefault(listing, names)
+        if by_user and self._made.isdisjoint(pattern.parents):
+            self._trace.read.setdefault(listing, listing_digest(pattern, names))
 
     def _library_inputs(self, place: Path) -> Digests:
         if place.name in ("sweeps", "rlcore", "analysis") or not libraries.installations(place.parent, place.name):
@@ -195,11 +248,6 @@ def code_digests(code: UsersCode) -> Digests:
     return {Input(code_kind(code.name), name): digest for name, digest in code.dependencies}
 
 
-def with_listings(files: Iterable[Path]) -> set[Path]:
-    """Returns the files, and the lists of files that writing them changes."""
-    return {each for file in files if file.name for each in (file, file.with_name(PATTERN + file.suffix))}
-
-
 def mark_start() -> None:
     """Tells the worker that loading is over, and the run's own time begins."""
     tracer.log("start", repr(time.monotonic()))
@@ -216,11 +264,10 @@ def untraced() -> Iterator[None]:
 
 
 @lru_cache(maxsize=4096)
-def _data_files(script: Path, state: str) -> list[Path]:
+def _data_files(script: Path, state: str, current_folder: Path) -> DataFiles:
     with suppress(OSError):
-        named = in_module(script.read_bytes(), script.parent, as_script=True)
-        return [path for path in map(Path, named) if path.is_absolute()]
-    return []
+        return DataFiles(strings_in_script(script.read_bytes()), [script.parent, current_folder])
+    return DataFiles((), ())
 
 
 @cache

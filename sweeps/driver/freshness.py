@@ -1,5 +1,6 @@
 """Decides which stored runs still count, by comparing what they read with what is there now."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Any
 
 from sweeps.code.inputs import ABSENT, Input, Kind, Surroundings, code_kind
 from sweeps.code.references import Live, UsersCode, users_code
-from sweeps.code.tracing import code_digests, with_listings
+from sweeps.code.tracing import Outputs, code_digests
 from sweeps.errors import InputError
 from sweeps.identity.spec import Config
 from sweeps.store.artifacts import SET_ASIDE, Artifacts
@@ -35,7 +36,7 @@ class Current(Expected):
         digests = {each: digest for code in self._code for each, digest in code_digests(code).items()}
         super().__init__(digests, study.ignore_changes)
         self.surroundings = Surroundings.here(study_folder(study))
-        self._outputs: set[Path] = set()
+        self._outputs = Outputs()
         self._names = {each.name for each in digests}
 
     def note(self, usages: Iterable[Usage]) -> None:
@@ -45,7 +46,7 @@ class Current(Expected):
             self._names |= {each.name for found in read for each in found}
             if self.objections({each for each in self.differences(inputs) if each.is_code}):
                 continue  # what other code read or wrote says nothing about this code
-            self._outputs |= with_listings(map(path, parse_outputs(outputs) if outputs else ()))
+            self._outputs.add(map(path, parse_outputs(outputs) if outputs else ()))
             for each in read.settled.keys() - self.digests.keys():
                 if not each.is_code and not (each.is_file and path(each) in self._outputs):
                     self.digests[each] = self.surroundings.digest(each)
@@ -95,7 +96,7 @@ def changed_in_mid_sweep(objections: set[Input]) -> InputError:
     return InputError(
         f"{listing(names)} changed while the sweep ran, or differs between a worker's machine and this one. The runs "
         f"so far are stored with what they read. Run the study again or, if the change does not matter, first add "
-        f"ignore_changes = {str(names).replace(chr(39), chr(34))} at its top"
+        f"ignore_changes = {json.dumps(names, ensure_ascii=False)} at its top"
     )
 
 

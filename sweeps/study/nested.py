@@ -19,6 +19,15 @@ def walk(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{key}.{inner}", item) for inner, item in walk(value))
 
 
+def leaves(value: object) -> Iterator[object]:
+    """Yields the plain values in any nest of tables and lists."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
 def with_value(table: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
     head, dot, rest = key.partition(".")
     if not dot:

@@ -15,6 +15,7 @@ from sweeps.code.tracer.sitecustomize import log_file
 from sweeps.identity.spec import Config, canonical
 from sweeps.store.pruning import Cutoff
 from sweeps.store.record import Records
+from sweeps.study.nested import leaves
 from sweeps.trainers.context import Run, runs_of
 from sweeps.trainers.protocol import Batch, BatchKey
 from sweeps.trainers.returned import pruned_record, record_of
@@ -47,7 +48,9 @@ def parameters(config: Config) -> dict[str, Any]:
 
 
 def called(function: Code, params: dict[str, Any], seed: Any, run: Any) -> Any:
-    _log_named_files(params)
+    for value in leaves(params):
+        if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113
+            log_file("name", value)  # it is an input, even if native code opens it unseen
     return _given(function.load(), run)(params, seed)
 
 
@@ -79,12 +82,3 @@ def _given(function: Callable[..., Any], run: Any) -> Callable[[dict[str, Any], 
             signature.bind(None, None, run)
             return lambda params, seed: function(params, seed, run)
     return function
-
-
-def _log_named_files(value: object) -> None:
-    """A file that a parameter names is an input, even if native code opens it unseen."""
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            _log_named_files(each)
-    elif isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113
-        log_file("name", value)

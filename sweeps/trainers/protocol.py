@@ -13,6 +13,7 @@ from sweeps.identity.spec import Config, RunSpec
 from sweeps.store.artifacts import Artifacts
 from sweeps.store.pruning import Cutoff
 from sweeps.store.record import Records
+from sweeps.study.nested import leaves
 
 
 class BatchKey(NamedTuple):
@@ -65,6 +66,11 @@ class Batch:
 
     def __iter__(self) -> Iterator[RunSpec]:
         return map(RunSpec, (self.configs[choice] for choice in self.choices.tolist()), self.seeds.tolist())
+
+    def values(self) -> set[str]:
+        """Returns the runs' seeds and parameters as text, as they might stand in the name of a file."""
+        params = [part.params for config in self.configs for part in config.parts.values()]
+        return set(map(str, leaves([params, self.seeds.tolist()])))
 
     def folders(self) -> list[Artifacts]:
         assert self.artifacts

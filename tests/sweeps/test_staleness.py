@@ -125,16 +125,62 @@ def test_a_file_counts_if_it_is_looked_for_or_could_be_updated_but_not_if_runs_w
     assert planned() == "0 stored, 2 new."
 
 
-def test_a_file_that_native_code_reads_counts_if_the_code_spells_it_out():
-    read = "import ctypes\nctypes.CDLL(None).open('{}'.encode(), 0)\n"
-    trainer("subprocess.run([sys.executable, 'main.py'])", "return {'v': 1}")
-    write({"t.py": Path("t.py").read_text() + "\n" + read.format("robot.xml"), "main.py": read.format("data.h5")})
-    write({"t.py": Path("t.py").read_text() + "if __name__ == '__main__': open('plot.parquet')"})
-    write(files := dict.fromkeys(["robot.xml", "data.h5", "plot.parquet"], "1"))
-    sweep(seeds=1)
-    for name, stored in zip(files, (0, 0, 1), strict=True):
-        write(files | {name: "2"})
-        assert planned(seeds=1).startswith(f"{stored} stored"), name
+NATIVE = """
+import ctypes, json, pyarrow.csv
+LEVELS = Path(__file__).parent / "levels"
+PLOT = "plot.csv"
+def read(path): ctypes.CDLL(None).open(str(path).encode(), 0)
+def train(params, seed):
+    read("robot.obj"), read(LEVELS / "walls.png"), read(f"{LEVELS}/{params['level']}/map_{seed}.bin")
+    pyarrow.csv.read_csv(json.load(open("config.json"))["prices"])
+    subprocess.run([sys.executable, "main.py"])
+    return {"v": 1}
+def plot(): read(PLOT)
+if __name__ == "__main__": plot(), read("results.csv")
+"""
+
+
+def test_a_file_that_native_code_reads_counts_whatever_its_format():
+    main = "import ctypes\nctypes.CDLL(None).open('data.h5'.encode(), 0)"
+    write({"t.py": HEADER + NATIVE, "main.py": main, "config.json": '{"prices": "market/2020.csv"}'})
+    stored = dict.fromkeys(["robot.obj", "levels/walls.png", "market/2020.csv", "data.h5"], 0)
+    stored |= {"levels/easy/map_1.bin": 1, "levels/hard/map_1.bin": 2, "plot.csv": 2, "results.csv": 2}
+    write(files := dict.fromkeys(stored, "a\n1\n"))
+    study = {"trainer": {"function": "t.py:train", "level": "easy"}}
+    assert values(**study) == [1, 1]
+    for name, count in stored.items():
+        write(files | {name: "a\n2\n"})
+        assert planned(**study).startswith(f"{count} stored"), name
+
+
+def test_a_listing_counts_though_no_file_of_it_is_read_unless_runs_add_to_it():
+    trainer(
+        "os.makedirs(f'logs/{len(os.listdir(\"logs\"))}')",
+        "os.makedirs('videos', exist_ok=True), os.system(f'touch videos/{seed}.mp4'), glob.glob('videos/*.mp4')",
+        "import tempfile",
+        "with tempfile.TemporaryDirectory() as scratch: os.system(f'touch {scratch}/a'), os.listdir(scratch)",
+        "found = len(os.listdir('levels')) + len(glob.glob('*.ckpt'))",
+        "return {'v': found + len(list(Path('maps').rglob('*.map')))}",
+    )
+    write({"levels/a": "", "logs/first": "", "maps/a.map": "", "videos/old.mp4": ""})
+    assert values() == [2, 2]
+    write({"notes.txt": "", "levels/.a.swp": "", "logs/more": "", "levels/a": "edited"})
+    assert planned() == "2 stored, 0 new."
+    for name in ("levels/b", "new.ckpt", "maps/deeper/b.map"):
+        write({name: ""})
+        assert planned() == "0 stored, 2 new.", name
+        shutil.rmtree("maps/deeper") if name.startswith("maps") else Path(name).unlink()
+        assert planned() == "2 stored, 0 new.", name
+
+
+def test_a_listing_counts_as_the_run_saw_it_and_the_sweeps_own_folder_is_left_out():
+    count = "v = len([file for _, _, files in os.walk('.') for file in files if file.endswith('.n')])"
+    trainer(count, "os.system('sh add')", "return {'v': v}")
+    write({"d/a.n": "", "add": "touch d/b.n"})
+    with pytest.raises(sweeps.InputError, match=r"d/\* changed while the sweep ran"):
+        sweep(seeds=1)
+    assert values() == [2, 2]
+    assert planned() == "2 stored, 0 new."
 
 
 def test_files_that_runs_write_are_not_inputs():

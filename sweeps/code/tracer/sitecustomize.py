@@ -1,7 +1,8 @@
 """Logs the files, programs and variables that a process uses. `sweeps.code.tracing` reads the log.
 
 Any Python that a run starts imports this file by its name, so it needs only modules that Python has loaded by then.
-An entry is a kind, a subject, the file of the code that asked, and the subject's `signature`.
+An entry is a kind, a subject, the file of the code that asked, and the subject's `signature` or, for a
+folder's listing, its names.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from types import FrameType
     from typing import Any
 
@@ -23,12 +24,15 @@ WRITING = os.O_WRONLY | os.O_RDWR
 LAUNCHES = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}  # the place of the command
 CHANGES = {"os.rename": 2, "os.remove": 1, "os.truncate": 1}  # how many paths come first
 LOOKS = {"exists", "isfile", "is_file"}  # the functions that ask whether a file is there
-EVENTS = {"open", "import", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect", *LAUNCHES, *CHANGES}
+GLOBS = {"glob.glob": 0, "pathlib.Path.glob": 1, "pathlib.Path.rglob": 1}  # the place of the pattern
+LISTS = {"os.listdir", "os.scandir"}
+EVENTS = {"open", "import", "os.mkdir", "ctypes.dlopen", "sqlite3.connect", *LISTS, *GLOBS, *LAUNCHES, *CHANGES}
 
 descriptor: int | None = None  # of the log, while this process is traced
 _logged: set[tuple[str, ...]] = set()
 _assigned: set[str] = set()  # variables that the code has set itself
 _copying: list[str] = []  # variables that a loop over all of them has yet to fetch
+_endings: dict[object, set[str]] = {}  # of the names that the latest glob on each line of code asks for
 
 
 def install(log_descriptor: int) -> None:
@@ -36,6 +40,8 @@ def install(log_descriptor: int) -> None:
     if not isinstance(os.environ, _Environment):
         os.environ.__class__ = _Environment
         sys.addaudithook(_hear)
+        for module, name in ((os.path, "expanduser"), (os.path, "abspath"), (os, "fsencode")):
+            setattr(module, name, _watching(getattr(module, name)))
         plain = os.stat
         os.stat = _Stat(plain)
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
@@ -60,7 +66,7 @@ def log(kind: str, subject: str, caller: str = "-", state: str = "-") -> None:
         os.write(descriptor, os.fsencode(FIELD.join(entry) + END))
 
 
-def log_file(kind: str, path: Any, folder: Any = None) -> None:
+def log_file(kind: str, path: Any, folder: Any = None, state: str = "") -> None:
     """A relative path is marked by a /./ after the current folder."""
     if not isinstance(path, (str, bytes, os.PathLike)):  # a descriptor
         return None
@@ -74,20 +80,23 @@ def log_file(kind: str, path: Any, folder: Any = None) -> None:
                 log("library", before + found + after.partition("/")[0].partition(".")[0]) if kind == "read" else None
             )
     if not path.startswith((*STANDARD, "/proc/", "/sys/", "/dev/")) and "\0" not in path:
-        log(kind, path, _caller(sys._getframe(1)), "-" if kind in ("write", "list") else signature(path))
+        caller = frame.f_code.co_filename if (frame := _caller()) else "-"
+        log(kind, path, caller, "-" if kind == "write" else state or signature(path))
     return None
 
 
-def _caller(frame: FrameType | None) -> str:
-    """Returns the file of the nearest code that is not Python's own."""
-    while frame:
-        file = frame.f_code.co_filename
-        if file.endswith("linecache.py"):
-            return "traceback"
-        if frame.f_globals is not globals() and (not file.startswith(STANDARD) or any(s in file for s in SITE_FOLDERS)):
-            return file
+def _caller() -> FrameType | None:
+    """Returns the nearest code that is not Python's own, unless it is that which prints tracebacks."""
+    frame: FrameType | None = sys._getframe()
+    while frame and _is_pythons(frame) and not frame.f_code.co_filename.endswith("linecache.py"):
         frame = frame.f_back
-    return "-"
+    return frame
+
+
+def _is_pythons(frame: FrameType) -> bool:
+    """Says whether the code is the standard library's or this file's."""
+    file = frame.f_code.co_filename
+    return frame.f_globals is globals() or (file.startswith(STANDARD) and not any(s in file for s in SITE_FOLDERS))
 
 
 def _hear(event: str, arguments: Any) -> None:
@@ -115,11 +124,33 @@ def _note(event: str, arguments: Any) -> None:
         if set(arguments[CHANGES[event] :]) <= {-1, None} or event == "os.truncate":
             for path in arguments[: CHANGES[event]]:
                 log_file("write", path)
-    elif event in ("os.listdir", "os.scandir"):
-        if "importlib" not in sys._getframe(2).f_code.co_filename:
-            log_file("list", arguments[0] or ".")
+    elif event == "os.mkdir":
+        log_file("mkdir" if os.path.lexists(arguments[0]) else "write", arguments[0], state="-")
+    elif event in GLOBS:
+        _note_glob(os.fsdecode(arguments[GLOBS[event]]), is_recursive=event.endswith("rglob"))
+    elif event in LISTS:
+        if "importlib" not in (frame := sys._getframe(2)).f_code.co_filename and frame.f_globals is not globals():
+            _note_listing(os.fsdecode(arguments[0] or "."))
     elif arguments[0] and os.path.isfile(arguments[0]):
         log_file("name", arguments[0])
+
+
+def _line() -> object:
+    frame = _caller()
+    return frame and (frame.f_code, frame.f_lineno)
+
+
+def _note_glob(pattern: str, is_recursive: bool) -> None:
+    parts = [part for part in pattern.split("/") if set(part) & set("*?[")] + ["*"] * is_recursive
+    endings = (os.path.splitext("_" + part)[1] for part in parts)
+    _endings[_line()] = {"" if set(ending) & set("*?]") else ending for ending in endings}
+
+
+def _note_listing(folder: str) -> None:
+    """Logs the names as they are now, since they may change before the log is read."""
+    names = "/".join([".", *(sorted(os.listdir(folder)) if os.path.isdir(folder) else ())])
+    for ending in _endings.get(_line()) or [""]:
+        log_file("list", f"{folder}/*{ending}", state=names)
 
 
 def _source(path: Any) -> Any:
@@ -150,7 +181,7 @@ class _Stat:
         self.__wrapped__, self.__name__ = plain, plain.__name__
 
     def __call__(self, path: Any, **options: Any) -> Any:
-        if descriptor is not None and _is_users_look(sys._getframe().f_back):
+        if descriptor is not None and _is_look(sys._getframe().f_back):
             try:  # noqa: SIM105
                 log_file("look", None if os.path.isdir(path) else path)
             except OSError:  # the current folder is gone
@@ -158,11 +189,24 @@ class _Stat:
         return self.__wrapped__(path, **options)
 
 
-def _is_users_look(frame: FrameType | None) -> bool:
+def _is_look(frame: FrameType | None) -> bool:
     called = ""
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("genericpath", "pathlib"):
         called, frame = frame.f_code.co_name, frame.f_back
-    return called in LOOKS and frame is not None and frame.f_globals is not globals() and _may_be_users(frame)
+    return called in LOOKS and frame is not None and not _is_pythons(frame)
+
+
+def _watching(plain: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps a function with which libraries prepare a path for their native code."""
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        result, frame = plain(*arguments, **options), sys._getframe().f_back
+        if descriptor is not None and frame and not _is_pythons(frame) and os.path.isfile(result):
+            log_file("look", None if os.fsdecode(result).endswith(".py") else result)
+        return result
+
+    watched.__module__, watched.__name__, watched.__qualname__ = plain.__module__, plain.__name__, plain.__qualname__
+    return watched
 
 
 def _may_be_users(frame: FrameType) -> bool:

@@ -47,6 +47,13 @@ def answer(tables: Tables) -> list[str]:
     return [line for each in tables.assessments for line in _writer(each).answer(tables, each)]
 
 
+def advice(tables: Tables) -> str:
+    whole = tables.across_tasks or tables
+    if not whole.assessments or whole.recommendation.empty:
+        return ""
+    return (score.advice if whole.design.scored else convergence.advice)(whole)[0]
+
+
 def next_steps(tables: Tables) -> list[str]:
     return [line for each in tables.assessments for line in _writer(each).next_steps(tables, each)]
 

@@ -16,14 +16,15 @@ Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="On 127.0
 def dashboard(folder: ResultsFolder, port: Port = 8080) -> None:
     """Show a folder's cells in Optuna's dashboard, also in mid-sweep."""
     from tempfile import TemporaryDirectory
+    from wsgiref.simple_server import make_server
 
-    from sweeps.journal.server import HOST, Dashboard, Server
+    from sweeps.journal.server import HOST, Dashboard, Server, Silent
     from sweeps.store.folder import Folder
 
     with TemporaryDirectory(prefix="rlsweep-") as scratch:
         application = Dashboard(Folder(folder, log_to_stderr), Path(scratch))
         try:
-            server = Server(port, application)
+            server = make_server(HOST, port, application, Server, Silent)
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}; choose another with --port") from None
         with server, suppress(KeyboardInterrupt):

@@ -16,13 +16,11 @@ from sqlalchemy.exc import ArgumentError
 
 from analysis.files import atomic_write
 from sweeps.errors import InputError
-from sweeps.journal.file import MARK, METRIC_NAMES
-from sweeps.journal.reader import Reader, own_study
+from sweeps.journal.file import MARK, METRIC_NAMES, Journal, is_annotated, set_user_attrs
 from sweeps.samplers.quiet import quiet_optuna
 from sweeps.store.folder import Folder
 
 EVERY_SECONDS = 5.0
-OWNER = "rlsweep:owner"
 
 
 class Mirror:
@@ -38,24 +36,22 @@ class Mirror:
             self._database = RDBStorage(url)
         except Exception as error:
             raise InputError(f"storage: cannot use {self.place}: {self._cause(error)}") from None
-        self._folder, self._reader, self._owner = folder, Reader(folder.journal), _owner(folder)
+        self._journal, self._owner = Journal(folder.journal, folder.log), _owner(folder)
         self.name: str | None = None
 
     def copy(self, stop: threading.Event | None = None) -> str | None:
         """Returns what went wrong, if anything did."""
         try:
-            if self._folder.journal.exists() and (study := own_study(journal := self._reader.storage())) is not None:
-                trials, shown = journal.get_all_trials(study, deepcopy=False), journal.get_study_user_attrs(study)
-                if shown.get("sampler") == "tpe":  # Its trials keep their order.
+            if (shown := self._journal.shown()) and (study := self._journal.study) is not None:
+                trials = (journal := self._journal.storage).get_all_trials(study, deepcopy=False)
+                if shown["sampler"] == "tpe":  # Its trials keep their order.
                     trials = list(itertools.takewhile(lambda each: each.state.is_finished(), trials))
                 finished = {each.system_attrs[MARK]: each for each in trials if each.state.is_finished()}
                 target, present = self._target(journal, study, set(finished))
                 for digest, trial in finished.items():
                     if digest not in present and not (stop and stop.is_set()):
                         self._database.create_new_trial(target, trial)
-                copied = self._database.get_study_user_attrs(target)
-                for key in (key for key in shown if shown[key] != copied.get(key)):
-                    self._database.set_study_user_attr(target, key, shown[key])
+                set_user_attrs(self._database, target, shown)
         except Exception as error:  # each driver has errors of its own
             return f"{self.place} is not up to date: {self._cause(error)}"
         return None
@@ -63,23 +59,22 @@ class Mirror:
     def _target(self, journal: BaseStorage, study: int, wanted: set[int]) -> tuple[int, set[int]]:
         """The study to add to, and its trials' digests. Only this folder's own, and without notes, is ever replaced."""
         database, system = self._database, journal.get_study_system_attrs(study)
-        stem, names = f"{journal.get_study_name_from_id(study)}-{self._owner[:8]}", get_all_study_names(database)
+        stem, names = f"{journal.get_study_name_from_id(study)}-{self._owner}", get_all_study_names(database)
         for version in itertools.count(1):
             self.name = stem if version == 1 else f"{stem}-{version}"
             if self.name not in names:
                 break
-            found = database.get_study_system_attrs(target := database.get_study_id_from_name(self.name))
-            if found.get(OWNER) == self._owner:
-                present = {each.system_attrs.get(MARK, 0) for each in database.get_all_trials(target, deepcopy=False)}
-                if found.get(MARK) == system[MARK] and present <= wanted:
-                    return target, present
-                if 0 not in present and not any(key.startswith("dashboard:") for key in found):  # 0 is a user's trial
-                    database.delete_study(target)
-                    break
+            digest = database.get_study_system_attrs(target := database.get_study_id_from_name(self.name)).get(MARK)
+            present = {each.system_attrs.get(MARK, 0) for each in database.get_all_trials(target, deepcopy=False)}
+            if digest == system[MARK] and present <= wanted:
+                return target, present
+            if digest and 0 not in present and not is_annotated(database, target):  # 0 is a user's trial
+                database.delete_study(target)
+                break
         with quiet_optuna():
             target = database.create_new_study(journal.get_study_directions(study), self.name)
-        for key, value in {OWNER: self._owner, MARK: system[MARK], METRIC_NAMES: system[METRIC_NAMES]}.items():
-            database.set_study_system_attr(target, key, value)
+        for key in (MARK, METRIC_NAMES):
+            database.set_study_system_attr(target, key, system[key])
         return target, set()
 
     def _cause(self, error: BaseException) -> str:
@@ -96,7 +91,7 @@ def _owner(folder: Folder) -> str:
     path = folder.path / ".optuna.id"
     if not path.exists():
         atomic_write(path, os.urandom(16).hex().encode())
-    return hashlib.sha256(path.read_bytes() + os.fsencode(f"{platform.node()}:{folder.path.resolve()}")).hexdigest()
+    return hashlib.sha256(path.read_bytes() + os.fsencode(f"{platform.node()}:{folder.path.resolve()}")).hexdigest()[:8]
 
 
 @contextmanager

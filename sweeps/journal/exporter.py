@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock, FileLock
@@ -20,9 +21,9 @@ REST = 100  # times as long as an update kept the processor busy
 CELL_SECONDS = 1e-5  # a guess at the first one's cost
 
 
-def keeper_lock(folder: Folder) -> BaseFileLock:
+def keeper_lock(journal: Path) -> BaseFileLock:
     """Not the sweep's own lock: a sweep that starts while a dashboard mends the journal waits, and is not refused."""
-    return FileLock(folder.path / ".optuna.lock")
+    return FileLock(journal.with_name(".optuna.lock"))
 
 
 class Exporter:
@@ -37,7 +38,7 @@ class Exporter:
         if not cost or self._stored <= 0 < stored:  # The first runs show within a long sweep's first tenth.
             cost = CELL_SECONDS * len(plan.cells) * min(max(stored / max(plan.turns.sum(), 1), 0.1), 1)
         is_due = time.monotonic() - self._updated_at > max(LEAST_SECONDS, REST * cost)
-        if is_due and (stored != self._stored or self._folder.artifacts.exists()):
+        if is_due and stored != self._stored:
             self._update(plan, None, time_left)
             self._stored = stored
 
@@ -49,7 +50,7 @@ class Exporter:
     def _update(self, plan: Plan, results: "Results | None", time_left: str | None) -> None:
         from sweeps.journal.study import Study
 
-        self._study, began = self._study or Study(self._folder.journal, self._folder), time.process_time()
+        self._study, began = self._study or Study(self._folder.journal, self._folder.log), time.process_time()
         try:
             self._study.update(plan, self._judge.runs, results, time_left)
         except OSError as error:  # only a view, and no reason to stop training
@@ -61,7 +62,7 @@ class Exporter:
 def exporting(folder: Folder, judge: Judge, storage: str | None) -> Iterator[Exporter]:
     """`storage` is the URL of a database that gets a copy of the journal's finished trials."""
     exporter = Exporter(folder, judge)
-    with keeper_lock(folder), ExitStack() as stack:
+    with keeper_lock(folder.journal), ExitStack() as stack:
         if storage:
             from sweeps.journal.database import mirroring
 

@@ -75,6 +75,17 @@ class Results:
         """The answer, in a few sentences."""
         return summary.sentences(self.design, self._tables)
 
+    @property
+    def advice(self) -> str:
+        """The summary's line on which setting to use, if it has one."""
+        return summary.advice(self._tables)
+
+    def preview(self) -> str:
+        """Returns the report's map, and the curves of unfinished runs, as a piece of HTML."""
+        from analysis.report.web import page
+
+        return page.preview(self._tables)
+
     @overload
     def predict(self, settings: pd.DataFrame) -> "pd.Series[float]": ...
     @overload

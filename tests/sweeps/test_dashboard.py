@@ -92,13 +92,19 @@ def inner(page):
     return page.frames[-1]
 
 
-def trace(page, condition, frame=inner):
+def tiles(page):
+    """How many the panel's map has."""
+    (found := page.locator("#figures g.mark-rect.role-mark").first.locator("path")).first.wait_for()
+    return found.count()
+
+
+def trace(page, condition):
     """The data of a drawn plot. The page's security policy rules out `wait_for_function`."""
 
     def found():
         page.wait_for_timeout(200)
         with suppress(Error):  # the page may be moving to another study
-            return frame(page).evaluate(f"{TRACES}.find(trace => {condition})")
+            return inner(page).evaluate(f"{TRACES}.find(trace => {condition})")
 
     wait_until(found, 60)
     return found()
@@ -124,12 +130,12 @@ def test_history_importances_and_contour_show_the_cells(browser, jeep, server):
         assert sorted(history["y"]) == sorted(jeep.cells["probability"])
         importances = trace(page, "trace.type == 'bar' && trace.y.includes('gamma')")
         assert sorted(importances["y"]) == ["epsilon", "gamma"] and sum(importances["x"]) == pytest.approx(1)
-        assert np.array(trace(page, "trace.type == 'heatmap'")["z"]).size == 16
         if server is ours:
-            number = re.search(r"Recommendation: trial (\d+)", page.inner_text("details"))[1]
+            number = re.search(r"That is trial (\d+)", page.inner_text("details"))[1]
             assert cell_of(trials(address)[int(number)]) == jeep.recommendation["cell_id"][0]
             inner(page).get_by_text(f"Best Trial (number={number})").wait_for()
             assert jeep.summary[0] in page.inner_text("details")
+            assert tiles(page) == 16
         assert contour(page, address) == jeep.cells.set_index(["epsilon", "gamma"])["probability"].to_dict()
 
 
@@ -163,13 +169,11 @@ def test_an_open_page_follows_a_sweep_and_keeps_a_note_that_is_typed_while_its_s
         with ours(out) as address, visiting(browser, address) as page:
             assert "Running" in {trial["state"] for trial in trials(address)}
             page.goto(address)
-            provisional = trace(page, "trace.type == 'heatmap'", lambda page: page.main_frame)
-            assert provisional["x"] == ["0", "0.1", "0.4", "0.9"] and 1 in provisional["z"][0] + provisional["z"][1]
+            assert 1 <= tiles(page) <= 8
             assert re.match(r"The sweep is running: \d+ of 48 runs done", page.inner_text("summary"))
             (tmp_path / "gate").unlink()
             assert process.wait(120) == 0
             page.get_by_text("The sweep is finished: 48 of 48 runs done.").wait_for()
-            assert page.locator("#map").is_hidden()
 
             old = get(f"{address}rlsweep/current")["study"]
             wait_until(lambda: len(trials(address)) == 8)  # the dashboard caches them for two seconds

@@ -9,7 +9,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 import sweeps
-from sweeps.journal.server import mend
+from sweeps.journal.server import Dashboard
 from sweeps.store.folder import Folder
 from tests.sweeps.support import rlsweep
 from tests.sweeps.test_import import OPTIONS, scattered, table
@@ -34,7 +34,8 @@ def test_the_commands_work_on_an_imported_folder(tmp_path):
     assert "score_auc" in rlsweep("report", out, "--no-figures", "--set", "search.objective=score_auc")
     run_id = pd.read_parquet(out / "report/runs.parquet")["run_id"][0]
     assert "were imported" in rlsweep("replay", out, run_id, expect=2)
-    journal = JournalStorage(JournalFileBackend(str(mend(Folder(out, print), tmp_path))))
+    Dashboard(Folder(out, print), tmp_path)
+    journal = JournalStorage(JournalFileBackend(str(out / "optuna.log")))
     trials = optuna.load_study(study_name=None, storage=journal).trials
     assert sorted(trial.value for trial in trials) == pytest.approx(
         sorted(sweeps.load(out).cells["objective_normalized"])

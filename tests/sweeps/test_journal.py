@@ -1,11 +1,8 @@
 """The journal and a team's database, as Optuna itself reads them."""
 
-import json
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -17,7 +14,6 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalFileSymlinkLock
 from optuna.trial import TrialState
 from optuna_dashboard import get_note, save_note
-from optuna_dashboard._custom_plot_data import get_plotly_graph_objects
 
 import sweeps
 from sweeps.errors import InputError
@@ -64,16 +60,6 @@ def notes(study):
     return {setting: note for setting, note in found.items() if note}
 
 
-def heatmap(storage):
-    """The layout of the custom figure, and its values by their labels."""
-    (study,) = storage.get_all_studies()
-    (text,) = get_plotly_graph_objects(study.system_attrs).values()
-    (trace,), layout = json.loads(text).values()
-    return layout, {
-        (x, y): z for y, row in zip(trace["y"], trace["z"], strict=True) for x, z in zip(trace["x"], row, strict=True)
-    }
-
-
 @pytest.mark.parametrize(
     "study", [GRID, SMALL_ADAPTIVE, SMALL_REFINED, SMALL_GUIDED], ids=["grid", "adaptive", "refined", "guided"]
 )
@@ -113,41 +99,29 @@ def test_a_guided_search_is_in_the_order_of_its_proposals_at_every_moment(tmp_pa
     }
 
 
-def test_the_recommendation_is_named_with_its_held_out_figures_and_starred_on_the_map(tmp_path):
+def test_the_recommendation_is_named_with_its_held_out_figures(tmp_path):
     results = run(tmp_path, GRID | {"seeds": 9})
-    study, best = only_study(storage := opened(tmp_path / "out")), results.recommendation.iloc[0]
-    number, low, runs, verdict = re.fullmatch(
-        r"trial (\d+); x = .*; probability .* interval (.*) to .* on (\d+) held-out runs; verdict: (.*)",
+    study, best = only_study(opened(tmp_path / "out")), results.recommendation.iloc[0]
+    runs, low, number, verdict = re.search(
+        r"of (\d+) held-out runs converged \(95% interval (\d+)%.* That is trial (\d+), whose verdict is (.*)\.",
         study.user_attrs["recommendation"],
     ).groups()
     trial = study.trials[int(number)]
     assert (trial.user_attrs["cell_id"], trial.user_attrs["verdict"]) == (best["cell_id"], verdict)
-    assert int(runs) == best["runs"] < 9 and float(low) == pytest.approx(best["objective_low"], abs=1e-3)
-    assert study.user_attrs["answer"].splitlines() == results.summary
+    assert int(runs) == best["runs"] < 9 and int(low) == round(100 * best["objective_low"])
+    assert {*study.user_attrs["answer"].splitlines(), results.advice} == set(results.summary)
     assert (study.user_attrs["status"], study.user_attrs["progress"]) == ("finished", "72 of 72 runs done")
-    layout, values = heatmap(storage)
-    assert values == pytest.approx({(f"{c.x:g}", f"{c.y:g}"): c.probability for c in results.cells.itertuples()})
-    (star,) = layout["annotations"]
-    assert (GRID["space"]["x"][star["x"]], GRID["space"]["y"][star["y"]]) == (best["x"], best["y"])
 
 
-def test_with_tasks_the_values_are_normalized_and_the_map_averages_over_them(tmp_path):
+def test_with_tasks_the_values_are_normalized_and_no_one_trial_is_recommended(tmp_path):
     space = {"x": [0, 0.9], "y": [1, 2, 3], "<b>": ["<i>", "a"]}
     compare = {"compare": {"methods": "<b>", "tasks": ["y"]}, "search": {"objective": "score"}}
-    cells = run(tmp_path, {"seeds": 3, "space": space} | compare).cells
-    study = only_study(storage := opened(tmp_path / "out"))
-    assert study.metric_names == ["normalized score"] and study.user_attrs["recommendation"].startswith("for all tasks")
-    layout, values = heatmap(storage)
-    means = cells.replace("<i>", "&lt;i&gt;").groupby(["<b>", "x"])["objective_normalized"].mean()
-    assert values == pytest.approx({(method, f"{x:g}"): mean for (method, x), mean in means.items()})
-    assert layout["xaxis"]["title"]["text"] == "&lt;b&gt;"
-
-
-def test_a_sweep_and_its_extension_do_not_import_optuna(tmp_path):
-    code = "import sweeps, sys\nfor n in (1, 2): sweeps.run('study.toml', 'out', overrides={'seeds': n}, figures=False)"
-    study_file(tmp_path, GRID)
-    subprocess.run([sys.executable, "-c", f"{code}\nassert 'optuna' not in sys.modules"], cwd=tmp_path, check=True)
-    assert {trial.user_attrs["runs"] for trial in only_study(opened(tmp_path / "out")).trials} == {2}
+    results = run(tmp_path, {"seeds": 3, "space": space} | compare)
+    study = only_study(opened(tmp_path / "out"))
+    assert study.metric_names == ["normalized score"] and "recommended_trial" not in study.user_attrs
+    assert sorted(each.value for each in study.trials) == pytest.approx(sorted(results.cells["objective_normalized"]))
+    assert "x = 0," in study.user_attrs["recommendation"]
+    assert "&lt;i&gt;" in (figures := results.preview()) and "<i>" not in figures
 
 
 def test_axes_have_their_full_ranges_and_only_the_cells_that_they_apply_to(tmp_path):
@@ -194,8 +168,6 @@ def test_mid_sweep_and_after_an_interruption(tmp_path, number):
         assert unfinished and all(trial.intermediate_values and trial.user_attrs["partial"] for trial in unfinished)
         shown = only_study(reader).user_attrs
         assert shown["status"] == "running" and re.match(r"[1-9]\d* of 24 runs done", shown["progress"])
-        layout, values = heatmap(reader)
-        assert layout["title"]["text"] == "So far: probability" and any(each is not None for each in values.values())
         interrupt(process, number, tmp_path)
     if number == signal.SIGINT:
         assert_true_to(sweeps.load(out), only_study(reader))
@@ -219,7 +191,7 @@ def copy(finished, tmp_path):
     [
         lambda text: text[:-20],
         lambda text: b"".join(text.splitlines(keepends=True)[:-3]),
-        lambda text: text.replace(b'"runs":6', b'"runs":7', 1),
+        lambda text: text.replace(b'"op_code":4', b'"op_code":44', 1),
         lambda text: text + b"[1]\n",
         lambda text: text + text,
         lambda text: bytes(range(256)),
@@ -252,7 +224,7 @@ def test_an_update_and_optunas_writers_wait_for_each_other(tmp_path, copy, monke
 
     def update():
         with journal.editing():
-            seen.extend(journal.system.values())
+            seen.extend(journal.storage.get_study_system_attrs(journal.study).values())
 
     theirs.acquire()
     (updating := threading.Thread(target=update)).start()
@@ -285,9 +257,8 @@ def test_users_notes_outlive_a_change_of_the_study(tmp_path, copy, monkeypatch, 
     assert_true_to(results, study := only_study(opened(copy)))
     assert notes(study) == {setting: note for setting, note in written.items() if setting[1] == 2}
     assert (copy / "optuna.log").read_text().count('"op_code":4') == (12 if compacted else 20)
-    run(tmp_path)  # which brings back the cells that had left
-    study = only_study(opened(copy))
-    assert notes(study) == written and get_note(study) == "on the study"
+    left_behind = [f"On x = {x}, y = 1: on {x} and 1" for x in (0.0, 0.1, 0.4, 0.9)]
+    assert sorted(get_note(study).split("\n\n")) == [*left_behind, "on the study"]
 
 
 def test_notes_in_a_journal_of_the_first_release_are_kept(tmp_path):

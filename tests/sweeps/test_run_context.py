@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 import sweeps
 from sweeps.backends.ray.archive import Archive
 from sweeps.backends.ray.mirror import Mirror
-from sweeps.journal.reader import Reader, own_study
 from sweeps.store import reports
 from tests.sweeps.processes import environment, marked, running
 from tests.sweeps.projects import sweep, values, write
@@ -73,13 +72,6 @@ def settings_of(request, tmp_path_factory):
         cluster.wait(60)
 
 
-def shown_in_dashboard():
-    if not Path("out/optuna.log").exists():
-        return None
-    storage = Reader(Path("out/optuna.log")).storage()
-    return [trial.intermediate_values for trial in storage.get_all_trials(own_study(storage))]
-
-
 def saved(name):
     return [path.read_text() for path in Path("out/artifacts").glob(f"[!.]*/{name}")]
 
@@ -95,10 +87,10 @@ def test_after_a_kill_a_run_carries_on_with_no_point_doubled_or_lost(settings_of
         if backend == "local":
             assert f"{run_id} at step 60" in (status := rlsweep("status", "out")) and "score = 60" in status
             assert rlsweep("logs", "out", run_id) == "from 0\n"
-            wait_until(lambda: shown_in_dashboard() == [{step: step for step in range(10, 61, 10)}])
         live = sweeps.load("out")
         assert live.runs.empty and live.curves["score"].dropna().tolist() == [10, 20, 30, 40, 50, 60]
         assert backend != "local" or "What 1 run reported so far" in live.write_report().read_text()
+        assert backend != "local" or ("Unfinished runs" in (shown := live.preview()) and "mark-line" in shown)
     wait_until(lambda: not marked(tmp_path), 30)
     Path("gate").unlink()
     assert "from 40" not in rlsweep(*command, env=environment(tmp_path, **variables))

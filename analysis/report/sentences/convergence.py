@@ -17,18 +17,18 @@ FEWEST_TO_RATE = 3
 
 def answer(tables: Tables, assessment: Assessment) -> list[str]:
     design, is_objective = assessment.design, assessment is tables.assessments[0]
-    advice = _advice(tables, assessment) if is_objective else _at_recommendation(design, tables)
+    best = advice(tables) if is_objective else _at_recommendation(design, tables)
     if len(tables.cells) == 1 and design.paired:
         lines = _single_cell(design, tables.cells.iloc[0])
     elif design.guided or design.pruned_by:
-        lines = [*advice, *_candidate(assessment), _tally(design, tables)]
+        lines = [*best, *_candidate(assessment), _tally(design, tables)]
     else:
-        lines = [*_regions(tables, assessment), _tally(design, tables), *advice, *influences(tables, assessment)]
+        lines = [*_regions(tables, assessment), _tally(design, tables), *best, *influences(tables, assessment)]
     return [*lines, *relapses(design, tables)]
 
 
 def brief(tables: Tables, assessment: Assessment) -> list[str]:
-    return [*_regions(tables, assessment)[:1], *_advice(tables, assessment)]
+    return [*_regions(tables, assessment)[:1], *advice(tables)]
 
 
 def _performance(design: Design, cell: "pd.Series[Any]", runs: str, with_interval: bool = True) -> str:
@@ -111,8 +111,8 @@ def _tally(design: Design, tables: Tables) -> str:
     )
 
 
-def _advice(tables: Tables, assessment: Assessment) -> list[str]:
-    design = assessment.design
+def advice(tables: Tables) -> list[str]:
+    design, assessment = tables.design, tables.assessments[0]
     if tables.recommendation.empty:
         return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
     best = tables.recommendation.iloc[0]

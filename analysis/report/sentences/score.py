@@ -37,7 +37,7 @@ def answer(tables: Tables, assessment: Assessment) -> list[str]:
         lines = [f"The {summed_up(design)} is {_rated(design, cells.iloc[0], 'run')}."]
     else:
         lines = [
-            *_advice(design, tables),
+            *advice(tables),
             *best_ranges(tables, assessment),
             *_near_best(design, tables),
             *_boxes(assessment),
@@ -50,9 +50,9 @@ def brief(tables: Tables, assessment: Assessment) -> list[str]:
     """One scattered point says little about its many axes, so where the good ones lie is said in its place."""
     design = assessment.design
     if design.sampler == "grid" or len(design.axes) <= MOST_NAMED + 1:
-        return _advice(design, tables)[:1]
+        return advice(tables)[:1]
     ranges = [] if assessment.regions else best_ranges(tables, assessment)
-    return (ranges or _boxes(assessment) or _advice(design, tables))[:1]
+    return (ranges or _boxes(assessment) or advice(tables))[:1]
 
 
 def _rated(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
@@ -63,7 +63,8 @@ def _rated(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
     return f"{shown(cell['objective'])} on {counted(cell['runs'], runs)} ({'; '.join(notes)})"
 
 
-def _advice(design: Design, tables: Tables) -> list[str]:
+def advice(tables: Tables) -> list[str]:
+    design = tables.design
     if tables.recommendation.empty:
         return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
     best, cells, extreme = tables.recommendation.iloc[0], tables.cells, "highest" if design.maximise else "lowest"

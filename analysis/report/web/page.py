@@ -6,8 +6,10 @@ import json
 from base64 import b64encode
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from html import escape
 from importlib import resources
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,7 +32,7 @@ from analysis.report.charts import (
     times,
     unfinished,
 )
-from analysis.report.charts.spec import Chart
+from analysis.report.charts.spec import Chart, Spec
 from analysis.report.sentences.phrases import setting, summed_up
 from analysis.report.summary import MOST_TASKS, answer, next_steps, sentences
 from analysis.report.tables import Tables
@@ -45,11 +47,7 @@ PIXELS_PER_POINT = 2
 
 def files(design: Design, tables: Tables) -> dict[str, bytes]:
     """Returns the contents by path within the report's folder."""
-    parts = [("", "", tables)]
-    if design.tasks:
-        parts = [("all tasks at once", "", tables.across_tasks)] if tables.across_tasks else []
-        parts += [(name, f"task-{n}-", each) for n, (name, each) in enumerate(tables.by_task.items(), 1)]
-    parts = [part for part in parts if len(part[2].runs)][:MOST_SECTIONS]
+    parts = _parts(tables)
     sections = [_section(*part, sharing=len(parts)) for part in parts]
     leading = list(unfinished.charts(design, tables))
     leading += comparison.charts(design, tables.comparison) if tables.comparison else ()
@@ -76,8 +74,33 @@ def files(design: Design, tables: Tables) -> dict[str, bytes]:
     return {name: content for chart in saved for name, content in _saved(chart)} | {"index.html": html.encode()}
 
 
+def preview(tables: Tables) -> str:
+    """Returns the map, or the first figure of a study that has none, and the curves of unfinished runs."""
+    shown = []
+    for task, _, part in _parts(tables)[:1]:
+        first = sorted(islice(_charts(part, []), 2), key=lambda chart: chart.name != "map")[:1]
+        shown += [replace(chart, title=chart.title + f": {task}" * bool(task)) for chart in first]
+    return "".join(
+        f"<figure><figcaption>{escape(chart.title)}</figcaption>{_svg(chart.spec | {'background': None})}</figure>"
+        for chart in (*shown, *unfinished.charts(tables.design, tables))
+    )
+
+
+def _parts(tables: Tables) -> list[tuple[str, str, Tables]]:
+    """Returns each section's title, the prefix of its figures' names, and its tables."""
+    parts = [("", "", tables)]
+    if tables.design.tasks:
+        parts = [("all tasks at once", "", tables.across_tasks)] if tables.across_tasks else []
+        parts += [(name, f"task-{n}-", each) for n, (name, each) in enumerate(tables.by_task.items(), 1)]
+    return [part for part in parts if len(part[2].runs)][:MOST_SECTIONS]
+
+
+def _svg(spec: Spec) -> str:
+    return vl_convert.vegalite_to_svg(spec, VEGA_LITE, allowed_base_urls=[])
+
+
 def _saved(chart: Chart) -> Iterator[tuple[str, bytes]]:
-    svg = vl_convert.vegalite_to_svg(chart.spec, VEGA_LITE, allowed_base_urls=[])
+    svg = _svg(chart.spec)
     yield f"figures/{chart.name}.png", vl_convert.svg_to_png(svg, PIXELS_PER_POINT)
     yield f"figures/{chart.name}.pdf", vl_convert.svg_to_pdf(svg)
 

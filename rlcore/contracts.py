@@ -215,6 +215,8 @@ class Agent(Generic[ParamsT, PreparedT, MemoryT]):
     curves: tuple[str, ...] = ()
     report: Callable[[PreparedT, MemoryT], tuple[float, ...]] = nothing  # each curve's value, after each episode
     export: Callable[[PreparedT, MemoryT], Mapping[str, NDArray[Any]]] | None = None  # in Python: what it has learned
+    # In Python: the memory, with each buffer that is not zeroed cut to the rows in use, for a stage's checkpoint.
+    trimmed: Callable[[PreparedT, MemoryT], MemoryT] | None = None
     prepare: Callable[[ParamsT, Task], PreparedT] = unchanged
     revision: int = 0
 

@@ -35,6 +35,10 @@ def count(table: Numbering) -> int:
     return int(table.size[0])
 
 
+def trimmed(table: Numbering) -> Numbering:
+    return table._replace(states=table.states[: count(table)], slots=table.slots[: table.size[1]])
+
+
 def _slot(table: Numbering, words: tuple[int, ...] | Ints) -> int:
     """Returns the slot that holds this state, or else the free one where it belongs."""
     mixed = 0

@@ -18,6 +18,10 @@ def traces(weights: int) -> Traces:
     return Traces(buffer((weights,), zeroed=False), buffer((weights,), "int64", zeroed=False), buffer((1,), "int64"))
 
 
+def trimmed(traces: Traces, weights: int) -> Traces:
+    return traces._replace(levels=traces.levels[:weights], live=traces.live[: traces.size[0]])
+
+
 def mark(traces: Traces, weight: int, accumulate: bool) -> None:
     if not traces.levels[weight]:
         traces.live[traces.size[0]] = weight

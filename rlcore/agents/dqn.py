@@ -121,6 +121,10 @@ def export(params: Params, memory: Memory) -> dict[str, Matrix]:
     return dense.export(memory.online, "q")
 
 
+def trimmed(params: Params, memory: Memory) -> Memory:
+    return memory._replace(transitions=replay.trimmed(memory.transitions))
+
+
 dqn = Agent(
     params=Params,
     memory=memory,
@@ -131,6 +135,7 @@ dqn = Agent(
     curves=("loss",),
     report=report,
     export=export,
+    trimmed=trimmed,
     fixed=("net_arch", "activation", "buffer_size", "batch_size"),
     needs=("observations",),
     revision=1,

@@ -212,6 +212,12 @@ def export(learner: Learner, memory: Memory) -> dict[str, Floats | Ints]:
     return {"features": memory.features.states[:count], "weights": weights}
 
 
+def trimmed(learner: Learner, memory: Memory) -> Memory:
+    used = numbering.count(memory.features) * learner.actions
+    features, weights = numbering.trimmed(memory.features), memory.weights[:used]
+    return memory._replace(features=features, weights=weights, traces=traces.trimmed(memory.traces, used))
+
+
 sarsa = Agent(
     params=Params,
     prepare=partial(prepare, target=SAMPLED),
@@ -223,6 +229,7 @@ sarsa = Agent(
     metrics=("features_met",),
     measure=measure,
     export=export,
+    trimmed=trimmed,
     revision=1,
 )
 expected_sarsa = replace(sarsa, prepare=partial(prepare, target=EXPECTED))

@@ -164,6 +164,12 @@ def export(params: Params, memory: Memory) -> dict[str, Floats | Ints]:
     return {"states": memory.states.states[:count], "values": memory.values[STATES:][:count]}
 
 
+def trimmed(params: Params, memory: Memory) -> Memory:
+    rows, edges = STATES + numbering.count(memory.states), memory.cursor[EDGES_USED]
+    by_row, by_edge = (memory.values[:rows], memory.edges[:rows]), (memory.targets[:edges], memory.rewards[:edges])
+    return Memory(numbering.trimmed(memory.states), *by_row, *by_edge, memory.cursor)
+
+
 td_value: Agent[Params, Params, Memory] = Agent(
     params=Params,
     memory=memory,
@@ -176,5 +182,6 @@ td_value: Agent[Params, Params, Memory] = Agent(
     metrics=("states",),
     measure=measure,
     export=export,
+    trimmed=trimmed,
     revision=1,
 )

@@ -39,6 +39,10 @@ def _transitions(task: Task, rows: int, zeroed: bool) -> Transitions:
     return Transitions(observations, actions, rewards, observations, next_actions)
 
 
+def trimmed(replay: ReplayBuffer) -> ReplayBuffer:
+    return replay._replace(stored=Transitions._make(each[: replay.added[0]] for each in replay.stored))
+
+
 def add(replay: ReplayBuffer, world: World, transition: Transition) -> int:
     """Stores the transition, over the oldest if the buffer is full. Returns how many have been added, ever."""
     stored, row = replay.stored, replay.added[0] % len(replay.stored.rewards)

@@ -83,7 +83,7 @@ class Handover(NamedTuple):
 
     memories: NDArray[np.uint8]  # by run: the zeroed bytes of `PreparedRun.handed`, which training overwrites
     resumes: bool = False  # whether the runs start from them
-    grown: object = None  # for a batch of one run: the memory whose other buffers it takes over
+    tables: Sequence[NDArray[Any]] = ()  # for a batch of one run: the other buffers, which it takes over
 
 
 @dataclass(frozen=True)
@@ -299,9 +299,9 @@ def _lane(run: PreparedRun, handover: Handover | None) -> loop.Lane:
     request = (run.handed, run.request[1]) if handover else run.request
     scratch = buffers.aligned_zeros(buffers.scratch_size(request))
     memory, rule_memory = buffers.allocate(request, scratch)
-    if handover and handover.grown is not None:
-        leaf = zip(leaves(request[0]), leaves(memory), leaves(handover.grown), strict=True)
-        taken = (old if isinstance(asked, Buffer) and not asked.zeroed else new for asked, new, old in leaf)
+    if handover and handover.tables:
+        tables, pairs = iter(handover.tables), zip(leaves(request[0]), leaves(memory), strict=True)
+        taken = (next(tables) if isinstance(asked, Buffer) and not asked.zeroed else new for asked, new in pairs)
         memory = refilled(memory, lambda _: next(taken))
     doubles, singles = (buffers.zeroed_arrays(run.request[0], memory, kind) for kind in (np.float64, np.float32))
     step = copied(run.task.state), copied(run.task.state), run.task.world.example_action

@@ -1,12 +1,12 @@
 """Lets runs train in stages, each of which goes on from what the agent has learned in the one before."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlcore.contracts import Floats, Ints
+from rlcore.contracts import Buffer, Floats, Ints
 from rlcore.native import buffers
 from rlcore.training import batches, loop
 from rlcore.training.batches import Experiment, PreparedRun, Tallies, TrainedBatch
@@ -17,11 +17,12 @@ SEED_BITS = 32
 class Checkpoint(NamedTuple):
     """A checkpoint is one run at the end of a stage: what its agent knows, and its tallies since its very start."""
 
-    memory: NDArray[np.uint8]  # the bytes of the agent's buffers, unless it `grows`
+    memory: NDArray[np.uint8]  # the bytes of the agent's zeroed buffers
     totals: Ints  # a row for each stage so far
     metrics: Floats  # of the latest stage
     sums: Floats  # the bins of all stages lie end to end
     reported: Floats
+    tables: tuple[NDArray[Any], ...] = ()  # the agent's other buffers, as far as they are in use if it can tell
 
     @property
     def failed(self) -> bool:
@@ -29,8 +30,30 @@ class Checkpoint(NamedTuple):
 
 
 def grows(run: PreparedRun) -> bool:
-    """Says whether the agent has a table to grow into. No checkpoint holds that, since its end is not known."""
-    return not all(buffer.zeroed for buffer in buffers.buffers_in(run.handed))
+    """Says whether the agent has a table to grow into. Its runs then train one at a time."""
+    return bool(_growing(run))
+
+
+def _growing(run: PreparedRun) -> list[Buffer]:
+    return [buffer for buffer in buffers.buffers_in(run.handed) if not buffer.zeroed]
+
+
+def tables(experiment: Experiment, run: PreparedRun, trained: TrainedBatch) -> tuple[NDArray[Any], ...]:
+    """Returns the `tables` for the checkpoint of a batch of one run."""
+    trimmed = experiment.agent.trimmed
+    memory = trimmed(run.params.agent, trained.memory) if trimmed else trained.memory
+    return tuple(array for buffer, array in buffers.arrays_in(run.handed, memory) if not buffer.zeroed)
+
+
+def has_room(run: PreparedRun, start: Checkpoint) -> bool:
+    """Says whether the tables fit. They may come from a worker that had more memory."""
+    return all(len(table) <= buffer.shape[0] for buffer, table in zip(_growing(run), start.tables, strict=True))
+
+
+def _with_room(buffer: Buffer, table: NDArray[Any]) -> NDArray[Any]:
+    whole: NDArray[Any] = buffers.allocate(buffer)
+    whole[: len(table)] = table
+    return whole
 
 
 def check_handover(before: PreparedRun, after: PreparedRun) -> None:
@@ -48,7 +71,6 @@ def train(
     *,
     edges: ArrayLike,
     seconds: float | None = None,
-    grown: object = None,
 ) -> TrainedBatch:
     """Trains a stage like `batches.train`. The first has no `starts`, and is just what it would be without the rest."""
     if not starts:
@@ -57,13 +79,18 @@ def train(
     else:
         # Each stage has streams of its own, so that it does not meet the same starts as the one before.
         seeds = np.add(seeds, len(starts[0].totals) << SEED_BITS)
-        handover = batches.Handover(np.stack([each.memory for each in starts]), True, grown)
+        taken = starts[0].tables
+        if experiment.agent.trimmed:
+            taken = tuple(map(_with_room, _growing(prepared[0]), taken))
+        handover = batches.Handover(np.stack([each.memory for each in starts]), True, taken)
     return batches.train(experiment, prepared, choices, seeds, edges=edges, seconds=seconds, handover=handover)
 
 
-def checkpoints(trained: TrainedBatch, starts: Sequence[Checkpoint]) -> list[Checkpoint]:
+def checkpoints(
+    trained: TrainedBatch, starts: Sequence[Checkpoint], tables: tuple[NDArray[Any], ...] = ()
+) -> list[Checkpoint]:
     columns = trained.memories, trained.totals[:, None], trained.metrics, trained.sums, trained.reported
-    own = [Checkpoint(*row) for row in zip(*columns, strict=True)]
+    own = [Checkpoint(*row, tables) for row in zip(*columns, strict=True)]
     return [_after(*pair) for pair in zip(starts, own, strict=False)] if starts else own
 
 

@@ -24,7 +24,7 @@ def retrain(stored: Stored) -> tuple[TrainedBatch, Tallies]:
     clock = experiment.budget.clock
     cutoff = row[clock] if row["status"] == "pruned" else None
     points = np.array(row.get(AT_STEP if clock == "steps" else AT_EPISODE) or [], np.int64)
-    width, memory, ends = -(-max(row[clock], 1) // MOST_BINS), None, stored.ends(clock)
+    width, ends = -(-max(row[clock], 1) // MOST_BINS), stored.ends(clock)
     fine, as_stored = list[Checkpoint](), list[Checkpoint]()
     for trainer, config, start, end in zip(stored.stages, stored.spec.config.stages, [0, *ends], ends, strict=False):
         own, prepared = trainer.experiment, trainer.prepare(config)
@@ -37,10 +37,10 @@ def retrain(stored: Stored) -> tuple[TrainedBatch, Tallies]:
         own = own._replace(budget=own.budget._replace(amount=cutoff or min(own.budget.amount, end - start + 1)))
         coarse = np.union1d(points[((points > start) | (not fine)) & (points <= end)] - start, [own.budget.amount])
         edges = np.union1d(np.arange(width, own.budget.amount + 1, width), coarse)
-        trained = stages.train(own, [prepared], [0], [stored.spec.seed], fine, edges=edges, grown=memory)
-        firsts, memory = np.append(0, np.searchsorted(edges, coarse[:-1]) + 1), trained.memory
+        trained = stages.train(own, [prepared], [0], [stored.spec.seed], fine, edges=edges)
+        firsts = np.append(0, np.searchsorted(edges, coarse[:-1]) + 1)
         sums, reported = (np.add.reduceat(each, firsts, axis=1) for each in (trained.sums, trained.reported))
-        fine = stages.checkpoints(trained, fine)
+        fine = stages.checkpoints(trained, fine, stages.tables(own, prepared, trained))
         as_stored = stages.checkpoints(replace(trained, sums=sums, reported=reported), as_stored)
     _check(stored, records_of(experiment, prepared.task, stages.tallies(as_stored), 0, cutoff))
     return trained, stages.tallies(fine)

@@ -43,6 +43,14 @@ class CompiledTrainer:
     def own_code(self) -> tuple[UsersCode, ...]:
         return users_code(self.env, self.agent)
 
+    @property
+    def edges(self) -> tuple[int, ...]:
+        return curves.bin_edges(self.loop.budget.amount, self.loop.resolution)
+
+    def close(self) -> None:
+        if self.experiment.env.close:
+            self.experiment.env.close()
+
     def prepare(self, config: Config) -> PreparedRun:
         experiment, parts = self.experiment, config.parts
         env = params_of(experiment.env.params, parts["env"].params)
@@ -60,15 +68,14 @@ class CompiledTrainer:
             batches.train(self.experiment, [prepared], [], [])
 
     def train(self, batch: Batch) -> list[Records]:
-        edges = curves.bin_edges(self.loop.budget.amount, self.loop.resolution)
+        edges = self.edges
         batch = batch.part(0, max(batches.LANES, MOST_BINS // len(edges)))
         prepared, began = [self.prepare(config) for config in batch.configs], time.thread_time()
         experiment, cutoff = self.experiment, batch.cutoff.at if batch.cutoff else None
         if cutoff:  # the bins and the schedules are still those of a whole run
             experiment = experiment._replace(budget=experiment.budget._replace(amount=cutoff))
         trained = batches.train(experiment, prepared, batch.choices, batch.seeds, edges=edges, seconds=batch.seconds)
-        if self.experiment.env.close:
-            self.experiment.env.close()
+        self.close()
         return [records_of(self.experiment, prepared[0].task, trained, time.thread_time() - began, cutoff)]
 
 

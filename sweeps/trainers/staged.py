@@ -6,12 +6,12 @@ itself, which gives the same bits.
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
 from io import BytesIO
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from typing import ClassVar
 
 import numpy as np
@@ -19,15 +19,17 @@ import numpy as np
 from analysis.design import stage_metric
 from rlcore.native import buffers
 from rlcore.native.buffers import Request
-from rlcore.training import curves, loop, stages
+from rlcore.training import loop, stages
 from rlcore.training.stages import Checkpoint
 from sweeps.code.references import UsersCode
-from sweeps.identity.spec import Config
+from sweeps.identity.spec import Config, RunSpec
 from sweeps.store.record import Records
 from sweeps.trainers.compiled import CompiledTrainer, records_of
 from sweeps.trainers.protocol import Batch, BatchKey
 
 BATCH_BYTES = 2**24  # of the checkpoints in a batch
+MOST_TABLE_BYTES = 2**28  # in one checkpoint
+BIN_BYTES = 200  # about, for each bin of a run's curves
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,34 @@ class StagedTrainer:
         for before, after in pairwise(trainer.prepare(each) for trainer, each in pairs[-2:]):
             stages.check_handover(before, after)
         own = self.stages[-1].batch_key(config)
-        return BatchKey(self, own.shape, own.lanes if self.checkpoint_bytes(config) else 1)
+        return BatchKey(self, own.shape, own.lanes)
 
-    def checkpoint_bytes(self, config: Config) -> int:
-        """Returns about how large a checkpoint is, or 0 if the agent cannot have one."""
-        prepared, bins = self.stages[-1].prepare(config), sum(each.loop.resolution + 20 for each in self.stages)
-        return 0 if stages.grows(prepared) else buffers.scratch_size(prepared.handed) + 16 * 8 * bins
+    def has_checkpoints(self, config: Config) -> bool:
+        """A table that grows can be saved only if its agent says how much of it is in use."""
+        last = self.stages[-1]
+        return bool(last.experiment.agent.trimmed) or not stages.grows(last.prepare(config))
 
     def warm_up(self, config: Config) -> None:
         for trainer, each in zip(self.stages, config.stages, strict=True):
             trainer.warm_up(each)
 
     def train(self, batch: Batch) -> list[Records]:
-        began, deadline = time.thread_time(), time.monotonic() + batch.seconds
-        prepared, size = self.stages[-1].prepare(batch.configs[0]), self.checkpoint_bytes(batch.configs[0])
-        layout, batch = _layout(prepared.request[0]), batch.part(0, max(prepared.lanes, BATCH_BYTES // (size or 2**14)))
-        done = self._together(batch, layout) if size else []
-        while not done or (not size and len(done) < len(batch) and time.monotonic() < deadline):
-            done.append(self._from_scratch(batch.configs[batch.choices[len(done)]], int(batch.seeds[len(done)])))
-        records = self.records(batch.configs[0], done, time.thread_time() - began)
-        return [replace(records, checkpoints=[_packed(each, layout) for each in done] if self.is_followed else ())]
+        began, config = time.thread_time(), batch.configs[0]
+        prepared, saves = self.stages[-1].prepare(config), self.is_followed and self.has_checkpoints(config)
+        layout, grows = _layout(prepared.handed), stages.grows(prepared)
+        if grows:
+            ends = self._in_turn(batch, layout)
+        else:
+            size = buffers.scratch_size(prepared.handed) + BIN_BYTES * sum(each.loop.resolution for each in self.stages)
+            together = self._together(batch.part(0, max(prepared.lanes, BATCH_BYTES // size)), layout)
+            ends = iter(together) if together else self._in_turn(batch.part(0, 1), layout)
+        done, saved, saved_bytes = list[Checkpoint](), list[bytes](), 0
+        for ended in ends:
+            done.append(ended._replace(tables=()))
+            saved += [_packed(ended, layout)] if saves else []
+            if grows and saves and (saved_bytes := saved_bytes + len(saved[-1])) > BATCH_BYTES:
+                break
+        return [replace(self.records(config, done, time.thread_time() - began), checkpoints=saved)]
 
     def _together(self, batch: Batch, layout: str) -> list[Checkpoint]:
         """Trains the last stage of the batch's first runs, for as long as they have what it needs."""
@@ -79,25 +89,34 @@ class StagedTrainer:
         ended: list[Checkpoint] = []
         if going:
             trained = stages.train(
-                trainer.experiment, prepared, choices, seeds, own, edges=_edges(trainer), seconds=batch.seconds
+                trainer.experiment, prepared, choices, seeds, own, edges=trainer.edges, seconds=batch.seconds
             )
             ended = stages.checkpoints(trained, own)
-        _close(trainer)
+        trainer.close()
         by_run = dict(zip(going, ended, strict=False))
         count = going[len(ended)] if len(ended) < len(going) else len(starts or batch.seeds)
         return [by_run.get(run) or stages.skipped(trainer.experiment, starts[run]) for run in range(count)]
 
-    def _from_scratch(self, config: Config, seed: int) -> Checkpoint:
-        reached: list[Checkpoint] = []
-        memory = None
-        for trainer, each in zip(self.stages, config.stages, strict=True):
+    def _in_turn(self, batch: Batch, layout: str) -> Iterator[Checkpoint]:
+        """Trains one run after another, for as long as the batch has time."""
+        deadline = time.monotonic() + batch.seconds
+        for spec, packed in zip_longest(batch, batch.starts):
+            start = _unpacked(packed, layout)
+            fits = start and stages.has_room(self.stages[-1].prepare(spec.config), start)
+            yield self._alone(spec, start if fits else None)
+            if time.monotonic() > deadline:
+                return
+
+    def _alone(self, spec: RunSpec, start: Checkpoint | None) -> Checkpoint:
+        reached = [start] if start else []
+        for trainer, config in list(zip(self.stages, spec.config.stages, strict=True))[-1 if start else 0 :]:
             if reached and reached[0].failed:
                 reached = [stages.skipped(trainer.experiment, reached[0])]
                 continue
-            prepared, edges = [trainer.prepare(each)], _edges(trainer)
-            trained = stages.train(trainer.experiment, prepared, [0], [seed], reached, edges=edges, grown=memory)
-            reached, memory = stages.checkpoints(trained, reached), trained.memory
-            _close(trainer)
+            experiment, prepared = trainer.experiment, trainer.prepare(config)
+            trained = stages.train(experiment, [prepared], [0], [spec.seed], reached, edges=trainer.edges)
+            reached = stages.checkpoints(trained, reached, stages.tables(experiment, prepared, trained))
+            trainer.close()
         return reached[0]
 
     def records(self, config: Config, runs: Sequence[Checkpoint], seconds: float) -> Records:
@@ -113,29 +132,30 @@ class StagedTrainer:
         return records
 
 
-def _edges(trainer: CompiledTrainer) -> tuple[int, ...]:
-    return curves.bin_edges(trainer.loop.budget.amount, trainer.loop.resolution)
-
-
-def _close(trainer: CompiledTrainer) -> None:
-    if trainer.experiment.env.close:
-        trainer.experiment.env.close()
-
-
 @lru_cache(maxsize=64)
 def _layout(request: Request) -> str:
-    """Another release may give the same results from memory that it arranges otherwise."""
-    sizes = [(each.shape, np.dtype(each.dtype).descr) for each in buffers.buffers_in(request)]
+    """Another release may give the same results from memory that it arranges otherwise.
+
+    The room that a table has to grow into depends on the worker, and is left out.
+    """
+    sizes = [(each.shape[not each.zeroed :], np.dtype(each.dtype).descr) for each in buffers.buffers_in(request)]
     return hashlib.sha256(repr((version("rlsweep"), sizes)).encode()).hexdigest()[:16]
 
 
 def _packed(checkpoint: Checkpoint, layout: str) -> bytes:
-    np.savez(file := BytesIO(), allow_pickle=False, layout=layout, **checkpoint._asdict())
+    """Returns no bytes for a checkpoint that is too large to store."""
+    arrays = checkpoint._asdict()
+    if sum(each.nbytes for each in arrays.pop("tables")) > MOST_TABLE_BYTES:
+        return b""
+    np.savez(file := BytesIO(), *checkpoint.tables, allow_pickle=False, layout=layout, **arrays)
     return file.getvalue()
 
 
 def _unpacked(packed: bytes | None, layout: str) -> Checkpoint | None:
-    if packed is None:
+    if not packed:
         return None
     with np.load(BytesIO(packed), allow_pickle=False) as arrays:
-        return Checkpoint(*(arrays[name] for name in Checkpoint._fields)) if arrays["layout"] == layout else None
+        if arrays["layout"] != layout:
+            return None
+        tables = tuple(arrays[name] for name in arrays if name.startswith("arr_"))
+        return Checkpoint(**{name: arrays[name] for name in Checkpoint._fields if name != "tables"}, tables=tables)

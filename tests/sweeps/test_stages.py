@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from sweeps.errors import InputError
 from sweeps.replay.replaying import replay
 from sweeps.samplers.cells import Cells
 from sweeps.study.resolve import load_study
+from sweeps.trainers import compiled
 from sweeps.trainers.protocol import Batch
 from sweeps.trainers.staged import StagedTrainer
 from tests.sweeps.processes import environment
@@ -69,7 +72,7 @@ def test_checkpoints_change_no_bit_even_where_runs_diverge(alpha, tmp_path, monk
     early = runs[runs["stage1_episodes"] < 60]
     assert (0 < len(early) < len(runs)) == (alpha > 0.01)
     assert (early["status"] == "diverged").all() and (early["episodes"] == early["stage1_episodes"]).all()
-    monkeypatch.setattr(StagedTrainer, "checkpoint_bytes", lambda self, config: 0)  # so the driver hands out none
+    monkeypatch.setattr(StagedTrainer, "has_checkpoints", lambda self, config: False)  # so the driver hands out none
     run(TRUCK, tmp_path / "whole", overrides={"alpha": alpha})
     assert len(record(tmp_path / "whole")) == len(runs)
     saved, whole = (last_stage(tmp_path / name).reset_index(drop=True) for name in ("saved", "whole"))
@@ -78,17 +81,44 @@ def test_checkpoints_change_no_bit_even_where_runs_diverge(alpha, tmp_path, monk
         assert "diverged" in replay(tmp_path / "saved", run_id).summary[0]
 
 
-def test_a_checkpoint_holds_the_replay_buffer_and_the_optimiser(tmp_path, monkeypatch):
-    agent = {"name": "dqn", "net_arch": [16], "learning_starts": 100, "buffer_size": 1000}
-    study = {"seeds": 3, "env": {"name": "cart-pole"}, "agent": agent, "stage": [{"steps": 400}, {"steps": 400}]}
-    run(study, tmp_path / "saved")
-    assert record(tmp_path / "saved")["checkpoint"].count() == 3
+DQN = {"name": "dqn", "net_arch": [16], "learning_starts": 100}
+
+
+@pytest.mark.parametrize(
+    ("env", "agent"),
+    [
+        ("cart-pole", DQN | {"buffer_size": 300}),
+        ("cart-pole", DQN | {"buffer_size": 10**6}),
+        ("cliff-walking", {"name": "q-learning", "lambda": 0.9}),
+        ("jeep", {"name": "td-value"}),
+    ],
+)
+def test_a_checkpoint_holds_all_that_an_agent_knows_also_in_tables_that_grow(env, agent, tmp_path, monkeypatch):
+    study = {"seeds": 3, "env": env, "agent": agent, "stage": [{"steps": 400}, {"steps": 400}]}
+    run(study | {"space": {"stage.2.gamma": [0.5, 0.8]}}, tmp_path)
+    checkpoints = record(tmp_path)["checkpoint"].dropna()
+    assert len(checkpoints) == 3 and checkpoints.map(len).between(1, 200_000).all()
+    # An agent that cannot say what is in use has no checkpoints, and its tables stay in place between the stages.
     monkeypatch.setattr(batches, "_handed", lambda request: request)
-    # Without checkpoints, the replay buffer stays where it is from one stage to the next.
-    ((trainer, *_),) = (cells := one_cell(study)).batch_keys
-    assert not trainer.checkpoint_bytes(cells[0].config)
+    experiment = compiled._experiment
+    untrimmed = cache(lambda each: experiment(each)._replace(agent=replace(experiment(each).agent, trimmed=None)))
+    monkeypatch.setattr(compiled, "_experiment", untrimmed)
+    ((trainer, *_),) = (cells := one_cell(study | {"space": {"stage.2.gamma": [0.5]}}, (0.5,))).batch_keys
+    assert not trainer.has_checkpoints(cells[0].config)
     (whole,) = trainer.train(Batch(trainer, [cells[0].config], np.zeros(3, int), np.arange(3), 60.0, None))
-    assert b"".join(last_stage(tmp_path / "saved")["curve.loss"]) == whole.curves.values["loss"].tobytes()
+    stored = last_stage(tmp_path).loc[lambda rows: rows["cell_id"] == cells[0].id]
+    for name, values in whole.curves.values.items():
+        assert b"".join(stored[f"curve.{name}"]) == np.ma.filled(values, np.nan).tobytes(), name
+
+
+def test_a_checkpoint_serves_a_worker_with_other_memory(tmp_path):
+    study = CLIFF | {"stage": [{"episodes": 50}, {"episodes": 50}]}
+    run(study, tmp_path, workers=2)  # each has half the room that this process has
+    ((trainer, *_),) = (cells := one_cell(study)).batch_keys
+    starts = record(tmp_path)["checkpoint"].dropna().tolist()
+    batch = Batch(trainer, [cells[0].config], np.zeros(2, int), np.zeros(2, int), 60.0, None, starts=starts[:2])
+    own, swapped = trainer.train(batch)[0].counts[:, -1]
+    assert own == last_stage(tmp_path)["steps"].iloc[0] != swapped, "it goes on from the checkpoint that it is given"
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def checkpoints(
 
 
 def _after(start: Checkpoint, own: Checkpoint) -> Checkpoint:
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(start, name), getattr(own, name)]) for name in ("totals", "sums", "reported")
     }
     return own._replace(**joined)

@@ -1,6 +1,10 @@
+"""`rlsweep check`."""
+
 from typing import Annotated
 
 import typer
+
+from sweeps.errors import InputError
 
 
 def check(
@@ -14,7 +18,6 @@ def check(
     from rlcore.training.conformance import ContractError
     from sweeps.code.cache import use_disk_cache
     from sweeps.code.references import users_traceback
-    from sweeps.errors import InputError
     from sweeps.trainers import checking
 
     use_disk_cache()

@@ -19,7 +19,7 @@ def use_disk_cache(log: Callable[[str], None] = lambda message: None) -> None:
 
 @cache
 def fingerprint(*packages: str) -> str:
-    """A hash of the source of these packages of ours."""
+    """Returns a hash of the source of these packages of ours."""
     root = Path(rlcore.__file__).parents[1]
     files = sorted(file for package in packages for file in (root / package).rglob("*.py"))
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()

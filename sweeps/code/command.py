@@ -7,7 +7,6 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from sweeps.errors import InputError
 
@@ -16,7 +15,7 @@ OPERATOR = re.compile(r"(?:^|\s)(\d?[|&;<>]+)")
 QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 
 
-def words_of(given: Any) -> tuple[str, ...]:
+def words_of(given: object) -> tuple[str, ...]:
     """Splits a line as a shell would. A list is taken as it is."""
     if isinstance(given, str):
         line = re.sub(r"\\\r?\n", " ", given)
@@ -35,7 +34,7 @@ def placeholders(words: tuple[str, ...]) -> list[str]:
     return [match[2] for word in words for match in PLACEHOLDER.finditer(word) if match[2]]
 
 
-def filled(words: tuple[str, ...], values: Mapping[str, Any]) -> list[str]:
+def filled(words: tuple[str, ...], values: Mapping[str, object]) -> list[str]:
     """No value is ever split or expanded. One that is lacking takes its word away, and the option before it."""
     arguments: list[str] = []
     for before, word in zip(("", *words), words, strict=False):
@@ -44,15 +43,15 @@ def filled(words: tuple[str, ...], values: Mapping[str, Any]) -> list[str]:
         if any(name not in values for name in names):
             if before.startswith("-") and not (word.startswith("-") or "=" in before + word or placeholders((before,))):
                 arguments.pop()
-        elif is_whole and isinstance(values[names[0]], list):
-            arguments += map(_text, values[names[0]])
+        elif is_whole and isinstance(items := values[names[0]], list):
+            arguments += map(_text, items)
         else:
             word = os.path.expanduser(word) if word.startswith("~/") else word  # noqa: PTH111
             arguments.append(PLACEHOLDER.sub(lambda match: match[1] or _text(values[match[2]]), word))
     return arguments
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return json.dumps(value, separators=(",", ":")) if isinstance(value, list | dict) else str(value)
 
 

@@ -54,7 +54,7 @@ def digests_of(sources: Iterable[Sources], modules: Iterable[str]) -> dict[str, 
 
 @contextmanager
 def refusing_files() -> Iterator[None]:
-    """For `prepare`: what it read from a file could change a run without changing its identity."""
+    """Guards `prepare`, since what it read from a file could change a run without changing its identity."""
     token = _opened.set(opened := list[str]())
     try:
         yield

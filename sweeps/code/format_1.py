@@ -49,7 +49,7 @@ class NotOfFormat1(Exception):
     """The code uses something that was not there then, or that gives other results now."""
 
 
-def identity_of_file(name: str, label: str, sources: Sources, loaded: Any) -> str | None:
+def identity_of_file(name: str, label: str, sources: Sources, loaded: object) -> str | None:
     with suppress(NotOfFormat1):
         dependencies = _digests(imported_names(sources), sources.names)
         dependencies[f"a value that {name} takes on import"] = _digest(loaded, sources.root)
@@ -58,7 +58,7 @@ def identity_of_file(name: str, label: str, sources: Sources, loaded: Any) -> st
     return None
 
 
-def identity_of_object(name: str, value: Any) -> str | None:
+def identity_of_object(name: str, value: object) -> str | None:
     with suppress(NotOfFormat1, pickle.PicklingError, TypeError, AttributeError, ValueError):
         return f"{name}#{_digest(value, None)}"
     return None
@@ -85,7 +85,7 @@ class _Hasher(ContentHasher):
         return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
 
 
-def _digest(value: Any, root: str | None) -> str:
+def _digest(value: object, root: str | None) -> str:
     hasher = _Hasher(value, root)
     hasher.dump(sorted(_revisions(hasher.libraries).items()))
     return hasher.digest
@@ -96,8 +96,8 @@ def _texts(sources: Sources) -> dict[str, str]:
 
 
 def _digests(modules: Iterable[str], own: Iterable[str] = ()) -> dict[str, str]:
-    elsewhere, modules = follow(modules, own)
-    return {path: digest for each in elsewhere for path, digest in _texts(each).items()} | _revisions(modules)
+    followed, modules = follow(modules, own)
+    return {path: digest for each in followed for path, digest in _texts(each).items()} | _revisions(modules)
 
 
 def _revisions(modules: Iterable[str]) -> dict[str, str]:

@@ -28,7 +28,7 @@ JUMPS = {*dis.hasjrel, *dis.hasjabs}
 
 
 def is_users(module: str | None) -> bool:
-    """Whether the module is one that its user edits, as opposed to an installed library."""
+    """Says whether the module is one that its user edits, as opposed to an installed library."""
     if module in (None, "__main__") or module not in sys.modules:
         return True
     file = getattr(sys.modules[module], "__file__", None)
@@ -109,7 +109,7 @@ class ContentHasher(pickle._Pickler, ABC):
         return function
 
     def _data_in(self, module: ModuleType) -> list[Any]:
-        """All of it, since `getattr` can reach what no function names."""
+        """Returns all of it, since `getattr` can reach what no function names."""
         if module in self.seen or module.__name__ == "__main__" or not is_users(module.__name__):
             return []
         self.seen[module] = len(self.seen)

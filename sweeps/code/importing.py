@@ -22,7 +22,7 @@ _lend_names = False
 
 
 def lend_real_names() -> None:
-    """For workers, which run one study: what a run pickles, or sends to a process of its own, can then be loaded."""
+    """Lets what a run pickles, or sends to a process of its own, be loaded. It is for workers, with one study."""
     global _lend_names
     _lend_names = True
 
@@ -41,7 +41,7 @@ class _Importer(MetaPathFinder, Loader):
         self.package = f"_study_{sources.digest}_{zlib.crc32(sources.root.encode()):x}"
         self.own_names = sources.names
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
         stem = rest.replace(".", "/")
         if package != self.package:

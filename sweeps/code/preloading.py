@@ -53,7 +53,7 @@ def preloads_of_sources(sources: Sources, path: str, function: str) -> Preloads:
     return _preloads(trees[path].body, body, list(trees.values()), sources.names)
 
 
-def preloads_of_object(hasher: ContentHasher, elsewhere: list[Sources]) -> Preloads:
+def preloads_of_object(hasher: ContentHasher, followed: list[Sources]) -> Preloads:
     functions = [each for each in hasher.seen if isinstance(each, FunctionType) and is_users(each.__module__)]
     trees: list[ast.Module] = []
     for function in functions:
@@ -61,7 +61,7 @@ def preloads_of_object(hasher: ContentHasher, elsewhere: list[Sources]) -> Prelo
             trees.append(ast.parse(textwrap.dedent(inspect.getsource(function.__code__))))
     first = trees[0].body[0] if trees and next(iter(hasher.seen)) is functions[0] else None
     top = [ast.Import([ast.alias(name)]) for name in sorted(hasher.libraries)]
-    trees += [ast.parse(text) for sources in elsewhere for _, text in sources.files]
+    trees += [ast.parse(text) for sources in followed for _, text in sources.files]
     return _preloads([*top], first.body if isinstance(first, ast.FunctionDef) else [], trees, set())
 
 

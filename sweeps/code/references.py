@@ -26,6 +26,7 @@ from sweeps.code.sources import Sources, collect, files_of, imported_names, shor
 from sweeps.errors import InputError
 
 GYMNASIUM = "gymnasium:"
+CLASSES = {"env": (Environment,), "agent": (Agent,), "part": (Environment, Agent), "trainer": ()}  # by role
 VALUES = "a value that {} takes on import"
 
 
@@ -44,7 +45,7 @@ class BuiltIn:
 
 @dataclass(frozen=True, kw_only=True)
 class OwnCode:
-    """What every reference to a user's code has."""
+    """Every reference to a user's code has these."""
 
     name: str
     label: str  # with which its identity begins
@@ -61,7 +62,7 @@ class OwnCode:
 
 @dataclass(frozen=True, kw_only=True)
 class InFile(OwnCode):
-    """In a file that travels to the workers as text, or in an installed module that they must have alike."""
+    """The code is in a file that travels to the workers as text, or in an installed module that they all have."""
 
     sources: Sources
     path: str
@@ -87,7 +88,7 @@ class InFile(OwnCode):
         return _loaded[self]
 
     def loads_alike(self) -> bool:
-        """Whether importing gave this process what it gave the driver. It does not if it draws on chance or a clock."""
+        """Says whether importing gave this process what it gave the driver, as it does not with chance or a clock."""
         return not self._differences(self.load())
 
     def imported(self) -> Any:
@@ -100,21 +101,21 @@ class InFile(OwnCode):
             module = import_file(self.sources, self.path, afresh=True)
         return _gymnasium(self.label) if self.name.startswith(GYMNASIUM) else getattr(module, self.label)
 
-    def describing(self, loaded: Any) -> "InFile":
+    def describing(self, loaded: object) -> "InFile":
         """Returns this reference with the dependencies of the object that importing gave."""
         hasher = Hasher(loaded, self.sources.root)
-        elsewhere, modules = follow(imported_names(self.sources), self.sources.names)
-        digests = digests_of([*elsewhere, self.sources], modules := [*modules, *hasher.libraries])
+        followed, modules = follow(imported_names(self.sources), self.sources.names)
+        digests = digests_of([*followed, self.sources], modules := [*modules, *hasher.libraries])
         dependencies = (*sorted(digests.items()), (VALUES.format(self.name), hasher.digest))
         return replace(self, dependencies=dependencies, imports=_tops(modules))
 
-    def _differences(self, loaded: Any) -> set[tuple[str, str]]:
+    def _differences(self, loaded: object) -> set[tuple[str, str]]:
         return set(self.describing(loaded).dependencies) ^ set(self.dependencies)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Live(OwnCode):
-    """Given as an object through the Python API."""
+    """The code was given as an object, through the Python API."""
 
     pickled: bytes = field(repr=False)
     preloads: Preloads
@@ -159,8 +160,8 @@ def users_code(*codes: Code | None) -> tuple[UsersCode, ...]:
     return tuple(each for each in codes if isinstance(each, UsersCode))
 
 
-def refer(role: str, given: Any, folder: Path) -> Code:
-    """The user's code, from "file.py:name", "module:name" or the object itself; loaded once, to check it."""
+def refer(role: str, given: object, folder: Path) -> Code:
+    """Refers to "file.py:name", "module:name" or the object itself, which is loaded once, to check it."""
     code: UsersCode
     try:
         if not isinstance(given, str):
@@ -176,11 +177,9 @@ def refer(role: str, given: Any, folder: Path) -> Code:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {given}:\n{users_traceback(error)}") from None
-    expected: Any = {"env": Environment, "agent": Agent, "part": (Environment, Agent)}.get(role)
+    expected = CLASSES[role]
     if not (isinstance(loaded, expected) if expected else callable(loaded)):
-        wanted = {"env": "an rlcore.Environment", "agent": "an rlcore.Agent", "trainer": "a function"}.get(
-            role, "an rlcore.Environment or rlcore.Agent"
-        )
+        wanted = "an " + " or ".join(f"rlcore.{each.__name__}" for each in expected) if expected else "a function"
         raise InputError(f"{code.name} should be {wanted}, but is a {type(loaded).__name__}")
     if expected and not hasattr(loaded.params, "_fields"):
         raise InputError(f"the params of {code.name} should be a NamedTuple class")
@@ -189,7 +188,7 @@ def refer(role: str, given: Any, folder: Path) -> Code:
     return replace(code, runs_in_python=not expected or bool(getattr(loaded, "close", None)))
 
 
-def refer_to_command(given: Any, folder: Path, step: str, steps: int | None) -> Command:
+def refer_to_command(given: object, folder: Path, step: str, steps: int | None) -> Command:
     words = words_of(given)
     check_program(words[0], folder)
     digest = short_hash(repr((words, step, steps if "steps" in placeholders(words) else None)))
@@ -207,7 +206,7 @@ def refer_to_command(given: Any, folder: Path, step: str, steps: int | None) -> 
 
 
 def users_traceback(error: BaseException) -> str:
-    """Without our own frames above the user's first."""
+    """Returns the traceback without our own frames above the user's first."""
     summary = traceback.TracebackException.from_exception(error)
     ours = tuple(str(Path(__file__).parents[2] / package) + "/" for package in ("sweeps", "rlcore"))
     while summary.stack and summary.stack[0].filename.startswith((*ours, "<frozen", importlib.__file__)):
@@ -228,21 +227,21 @@ def _gymnasium(name: str) -> Environment:
         raise InputError(str(error)) from None
 
 
-def _live(name: str, value: Any) -> Live:
+def _live(name: str, value: object) -> Live:
     try:
         hasher = Hasher(value)
         pickled = pack(value, hasher.modules)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{name} uses an object that cannot be sent to a worker: {error}") from None
-    elsewhere, modules = follow([*sorted(hasher.late_imports), *hasher.libraries])
+    followed, modules = follow([*sorted(hasher.late_imports), *hasher.libraries])
     return Live(
         name=name,
         label=name,
-        dependencies=(*sorted(digests_of(elsewhere, modules).items()), (name, hasher.digest)),
+        dependencies=(*sorted(digests_of(followed, modules).items()), (name, hasher.digest)),
         imports=_tops(modules),
         format_1_identity=format_1.identity_of_object(name, value),
         pickled=pickled,
-        preloads=preloads_of_object(hasher, elsewhere),
+        preloads=preloads_of_object(hasher, followed),
     )
 
 

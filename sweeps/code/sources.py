@@ -22,12 +22,12 @@ class Sources:
 
     @property
     def names(self) -> set[str]:
-        """Of the modules and packages at the top."""
+        """Returns the names of the modules and packages at the top."""
         return {path.partition("/")[0].removesuffix(".py") for path, _ in self.files}
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the very text."""
+        """Returns a hash of the very text."""
         return short_hash(repr(self.files))
 
 
@@ -60,9 +60,7 @@ def collect(root: Path, path: str, within: str = "") -> Sources:
     while waiting:
         if (path := waiting.pop()) not in files and path.startswith(within):
             try:
-                files[path] = decode_source(
-                    (root / path).read_bytes()
-                )  # with universal newlines: CRLF retrains nothing
+                files[path] = decode_source((root / path).read_bytes())  # so that CRLF retrains nothing
                 tree = ast.parse(files[path], root / path)
             except (OSError, SyntaxError, ValueError) as error:
                 raise InputError(f"cannot read {root / path}: {error}") from None
@@ -72,7 +70,7 @@ def collect(root: Path, path: str, within: str = "") -> Sources:
 
 
 def files_of(root: Path, module: str) -> list[str]:
-    """The files under the root that importing this module would run: its packages' and its own."""
+    """Returns the files under the root that importing this module would run: its packages' and its own."""
     names = module.split(".")
     if len(module) > 200 or not all(name.isidentifier() for name in names):
         return []
@@ -85,7 +83,7 @@ def imported_names(sources: Sources) -> list[str]:
 
 
 def _imported_by_computed_name(tree: ast.AST, root: Path) -> Iterator[str]:
-    """The files that a call such as import_module(f"models.{name}") might import."""
+    """Yields the files that a call such as import_module(f"models.{name}") might import."""
     for node in ast.walk(tree):
         is_import = isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__"))
         if isinstance(node, ast.Call) and is_import and node.args and not isinstance(node.args[0], ast.Constant):

@@ -235,7 +235,7 @@ class Log:
         return self._began <= int(signature.partition(" ")[0]) <= time.time_ns()
 
     def _is_incidental(self, path: Path) -> bool:
-        """Whether it is the system's, or among the caches and settings that libraries keep for themselves."""
+        """Says whether it is the system's, or among the caches and settings that libraries keep for themselves."""
         folder = self.surroundings.study_folder
         if path.is_relative_to(folder) and folder != Path.home():
             hidden = path.relative_to(folder).parts[:-1]
@@ -255,7 +255,7 @@ def mark_start() -> None:
 
 @contextmanager
 def untraced() -> Iterator[None]:
-    """For rlsweep's own work in a process that is traced."""
+    """Hides rlsweep's own work in a process that is traced."""
     descriptor, tracer.descriptor = tracer.descriptor, None
     try:
         yield

@@ -33,8 +33,8 @@ class Queue:
     size: int  # of its next batch
     cutoff: Cutoff | None
     slow: bool = False  # a full set of lanes outlasts a batch's seconds by far
-    share: int = 0  # the size of a slow batch
-    shared_among: int = 0  # the slots for which that was worked out
+    even_size: int = 0  # of a slow batch
+    even_among: int = 0  # the slots for which that was worked out
 
 
 class Assignment(NamedTuple):
@@ -82,12 +82,12 @@ class Backlog:
 
     @property
     def useful_slots(self) -> int:
-        """How many workers the waiting runs would keep busy for a batch's time."""
+        """Returns how many workers the waiting runs would keep busy for a batch's time."""
         return -(-self._count // max((queue.size for queue in self._queues), default=1))
 
     def next_assignment(self, slots: int, idle: int) -> Assignment:
         queue = self._queues[0]
-        size = self._even_share(queue, slots) if queue.slow else self._shrinking_share(queue, slots, idle)
+        size = self._even_size(queue, slots) if queue.slow else self._shrinking_size(queue, slots, idle)
         parts = []
         while size and queue.waiting:
             places = queue.waiting.popleft()
@@ -110,17 +110,17 @@ class Backlog:
             batch = replace(batch, starts=[self._starts[place] for place in places.tolist()])
         return Assignment(batch, places, queue)
 
-    def _shrinking_share(self, queue: Queue, slots: int, idle: int) -> int:
+    def _shrinking_size(self, queue: Queue, slots: int, idle: int) -> int:
         # Half-filled lanes waste time, and so does a worker that waits for another's long runs: the second is worse.
         least = min(queue.key.lanes, -(-self._count // idle))
         return min(queue.size, max(least, self._count // (2 * slots)))
 
-    def _even_share(self, queue: Queue, slots: int) -> int:
-        """The fewest rounds, all equally full. Worked out once: dividing what is left would add ever emptier rounds."""
-        if queue.shared_among != slots:
+    def _even_size(self, queue: Queue, slots: int) -> int:
+        """Sizes the fewest rounds, all equally full. Dividing what is left each time would add ever emptier ones."""
+        if queue.even_among != slots:
             rounds = -(-self._count // (slots * queue.key.lanes))
-            queue.shared_among, queue.share = slots, -(-self._count // (slots * rounds))
-        return queue.share
+            queue.even_among, queue.even_size = slots, -(-self._count // (slots * rounds))
+        return queue.even_size
 
     def settle(self, assignment: Assignment, done: int, seconds: float) -> None:
         """Takes back the runs that were not started, and sizes the next batch."""

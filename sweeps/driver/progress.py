@@ -2,9 +2,12 @@
 
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 from analysis.text import counted
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as RichProgress
 
 LINE_SECONDS = 10.0
 
@@ -20,7 +23,7 @@ def log_to_stderr(message: str) -> None:
 
 
 class Progress:
-    """Silent."""
+    """Shows nothing."""
 
     _first: tuple[float, int] | None = None  # when runs first came back, and how many
 
@@ -67,7 +70,7 @@ class Lines(Progress):
 class Bar(Lines):
     def __init__(self) -> None:
         super().__init__()
-        self._bar: Any = None
+        self._bar: RichProgress | None = None
 
     def show(self, done: int, total: int, errors: int, workers: str) -> None:
         if self._bar is None:
@@ -83,7 +86,9 @@ class Bar(Lines):
             )
             self._bar.add_task("")
             self._bar.start()
-        self._bar.update(0, completed=done, total=total, description=self._text(done, total, errors, workers))
+        self._bar.update(
+            self._bar.task_ids[0], completed=done, total=total, description=self._text(done, total, errors, workers)
+        )
 
     def close(self) -> None:
         if self._bar:

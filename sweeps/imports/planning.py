@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import tomli_w
-from annotated_types import Interval as Within
 
 from analysis.design import CLOCKS, RESERVED_NAMES, Axis, Design, maximises
 from analysis.text import counted
@@ -21,7 +20,8 @@ from sweeps.samplers.planning import versions
 from sweeps.store.columns import METRIC
 from sweeps.store.plan import Plan, Runs
 from sweeps.store.record import COUNTS
-from sweeps.study.fields import Field, plain
+from sweeps.study.budgets import AMOUNTS
+from sweeps.study.fields import plain
 from sweeps.study.model import Region
 from sweeps.study.resolve import MOST_CELLS, MOST_RUNS
 
@@ -106,7 +106,7 @@ def _separated(overrides: Mapping[str, Any], clock: str) -> tuple[int | None, di
             if plain(typed) in CLOCKS:
                 if plain(typed) != clock:
                     raise InputError(f"the table counts {clock}")
-                budget = Field(Annotated[int, Within(ge=1, le=10**15)]).check(value)
+                budget = AMOUNTS["steps"].check(value)
             elif plain(head) == "space":
                 name, _, key = rest.rpartition(".")
                 if plain(key) != "log":
@@ -117,7 +117,7 @@ def _separated(overrides: Mapping[str, Any], clock: str) -> tuple[int | None, di
     return budget, logs, judging
 
 
-def _written(axis: Axis) -> Any:
+def _written(axis: Axis) -> object:
     table = {"values": axis.values} if axis.values else {"from": axis.low, "to": axis.high}
     return table | {"log": axis.log} if axis.log else axis.values or table
 

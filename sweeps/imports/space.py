@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,7 @@ from analysis.design import Axis
 from sweeps.errors import about
 from sweeps.imports.values import EMPTY, Levels
 from sweeps.study.fields import Field, recognise
-from sweeps.study.ranges import extent
-
-Log = bool | Literal["complement"]
+from sweeps.study.ranges import Log, extent
 
 EXPORT_PREFIX = re.compile(r"\w*(config|params?|hp)[./](?=.)|params_(?=.)")
 LEAST_FILL = 0.25  # of all combinations of the axes' values, for the cells to be a grid with gaps

@@ -14,7 +14,7 @@ from sweeps.study.comparison import Compare, by_task, comparison
 from sweeps.study.fields import plain, respelled, section
 from sweeps.study.model import Region
 from sweeps.study.objective import NEEDS_WHOLE_RUNS
-from sweeps.study.rules import check_rule, record_rule, take_levels
+from sweeps.study.rules import check_rule, load_rule, take_levels
 from sweeps.study.search import Search
 
 SEARCH_KEYS = ("objective", "direction", "statistic")
@@ -86,7 +86,7 @@ def _rule(plan: Plan, changes: dict[str, Any], compiled: bool, compare: Compare)
         )
     kept = old.params if old and plain(str(name)) == plain(old.name) else {}
     levels = take_levels(table := kept | changes)
-    part = record_rule(name, table)
+    part = load_rule(name, table)
     with about("convergence.level"):
         levels = levels and by_task(levels, part.field("level"), compare.tasks, plan.design.axes)
     check_rule(part, None, False, levels)

@@ -97,7 +97,7 @@ def _search(design: Design, cells: Cells, proposer: Proposer) -> Rounds:
 
 
 def rungs(seeds: int) -> list[int]:
-    """The counts of seeds after which a cell may be pruned, and then all of them."""
+    """Returns the counts of seeds after which a cell may be pruned, and then all of them."""
     counts, count = [], min(FIRST_RUNG, seeds // 2)
     while 2 <= count <= seeds // 2:
         counts.append(count)
@@ -106,7 +106,7 @@ def rungs(seeds: int) -> list[int]:
 
 
 def promising(results: Round, seeds: int) -> Flags:
-    """Of the cells that have had this many seeds, those that were then no worse than their median.
+    """Marks the cells that have had this many seeds and were then no worse than the median of such cells.
 
     A cell that has shown nothing is hopeless even if most are: no convergence, or no value of the metric.
     """

@@ -23,7 +23,7 @@ LIBRARIES = ("rlsweep", "numba", "llvmlite", "numpy", "scipy", "pandas", "pyarro
 
 
 class Stored(NamedTuple):
-    """What a sampler may read of the results folder."""
+    """This is what a sampler may read of the results folder."""
 
     runs: pa.Table  # judged
     records: Callable[[Ints], pa.Table]  # those at some locations, with their curves

@@ -22,11 +22,11 @@ def planned_points(study: Study) -> Iterable[Point]:
     tasks, axes = study.task_axes, [axis for axis in study.axes if axis.name not in study.compare.tasks]
     engine = (qmc.Sobol if study.search.sampler == "sobol" else qmc.LatinHypercube)(len(axes), rng=study.search.seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that powers of two are the most even
-        shares = engine.random(study.search.points)
+        fractions = engine.random(study.search.points)
     # Axes take the dimensions in a fixed order, so that reordering a study's lines changes no point.
     columns = {
         axis.name: values_at(axis.extent, column)
-        for axis, column in zip(in_fixed_order(axes), shares.T.tolist(), strict=True)
+        for axis, column in zip(in_fixed_order(axes), fractions.T.tolist(), strict=True)
     }
     by_task = [{axis.name: value for axis, value in zip(tasks, task, strict=True)} for task in grid.points(tasks)]
     return (
@@ -40,17 +40,17 @@ def in_fixed_order(axes: Sequence[Axis]) -> list[Axis]:
     return sorted(axes, key=lambda axis: (axis.role, axis.key or "", sorted(axis.parts)))
 
 
-def values_at(extent: Choices | Interval, shares: Iterable[float]) -> list[Any]:
-    """The values these shares of the way along an axis, for shares in [0, 1)."""
+def values_at(extent: Choices | Interval, fractions: Iterable[float]) -> list[Any]:
+    """Returns the values at these fractions of the way along an axis, each in [0, 1)."""
     if isinstance(extent, Choices):
         values = ordered(extent)
-        return [values[int(share * len(values))] for share in shares]
+        return [values[int(each * len(values))] for each in fractions]
     if extent.log == "complement":
         first, last = 1 - extent.low, 1 - extent.high
-        return [rounded(extent, 1 - first * (last / first) ** share) for share in shares]
+        return [rounded(extent, 1 - first * (last / first) ** each) for each in fractions]
     whole = isinstance(extent.low, int)
     low, high = extent.low, extent.high + whole
-    exact = (low * (high / low) ** share if extent.log else low + (high - low) * share for share in shares)
+    exact = (low * (high / low) ** each if extent.log else low + (high - low) * each for each in fractions)
     return [min(math.floor(value), extent.high) if whole else rounded(extent, value) for value in exact]
 
 
@@ -60,7 +60,7 @@ def is_numeric(extent: Choices | Interval) -> bool:
 
 
 def ordered(extent: Choices) -> Sequence[Any]:
-    """The values in an order that does not depend on how the study lists them."""
+    """Returns the values in an order that does not depend on how the study lists them."""
     return extent.values if is_numeric(extent) else sorted(extent.values, key=repr)
 
 

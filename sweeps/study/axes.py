@@ -46,7 +46,7 @@ class _Space:
                     self.axes[parameter] = axis
         return tuple(self.axes[each] for each in self.typed if each in self.axes)
 
-    def _parents(self, child: Parameter, when: Any) -> dict[Parameter, list[Any]]:
+    def _parents(self, child: Parameter, when: object) -> dict[Parameter, list[Any]]:
         parents = {}
         for typed, values in walk(as_table(when)):
             if not is_table(values):

@@ -1,7 +1,7 @@
 """The [compare] table: which axis holds the methods, and which hold the tasks. Budgets and levels may go by task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from analysis.design import Axis
@@ -22,7 +22,7 @@ class Compare(NamedTuple):
         return {} if is_idle else {"compare": self._asdict()}
 
 
-def comparison(table: Any, axes: Sequence[Axis], guided: bool, of_some_envs: Sequence[str] = ()) -> Compare:
+def comparison(table: object, axes: Sequence[Axis], guided: bool, of_some_envs: Sequence[str] = ()) -> Compare:
     """`of_some_envs` are the axes that not every environment has, which by default go into the tasks."""
     listed = {axis.name: axis.values for axis in axes if axis.values}
     with about("compare"):
@@ -51,7 +51,7 @@ def comparison(table: Any, axes: Sequence[Axis], guided: bool, of_some_envs: Seq
     return Compare(methods, tasks, given.normalize)
 
 
-def _listed(typed: str, known: Sequence[str], listed: Mapping[str, Any]) -> str:
+def _listed(typed: str, known: Sequence[str], listed: Collection[str]) -> str:
     if (name := recognise("axis", typed, known)) not in listed:
         raise InputError(f"{name} is continuous; this needs an axis with listed values")
     return name

@@ -35,17 +35,23 @@ def locate(study: str | Path) -> Path:
     return bundled()[recognise("file or bundled study", path.name, bundled())]
 
 
-def read(path: Path) -> dict[str, Any]:
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        raise InputError(f"a study is TOML, not {path.suffix[1:].upper()}; `rlsweep new NAME` writes one to start from")
+def read_text(path: Path, most_bytes: int) -> str:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"a study file may have at most {MOST_BYTES:,} bytes")
-        return tomllib.loads(text := path.read_text(encoding="utf-8-sig") + "\n")  # so that every error has a line
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"the file may have at most {most_bytes:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(error.strerror) from None
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+
+
+def read(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        raise InputError(f"a study is TOML, not {path.suffix[1:].upper()}; `rlsweep new NAME` writes one to start from")
+    text = read_text(path, MOST_BYTES) + "\n"  # so that every error has a line
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}{_quoted_line(text, str(error))}") from None
 

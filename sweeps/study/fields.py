@@ -17,7 +17,7 @@ _decode = json.JSONDecoder(object_hook=lambda table: None if is_none(table) else
 
 
 def plain(name: str) -> str:
-    """What is left of a name when letter case and the choice between - and _ are ignored."""
+    """Returns what is left of a name when letter case and the choice between - and _ are ignored."""
     return name.strip().casefold().replace("-", "_").removesuffix("_")
 
 
@@ -37,14 +37,14 @@ def recognise(kind: str, name: str, known: Collection[str]) -> str:
     return found
 
 
-def as_table(value: Any) -> dict[str, Any]:
+def as_table(value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
         raise InputError(f"expected a table of keys and values, but got {shown(value)}")
     return dict(value)
 
 
-def respelled(table: Any, known: Collection[str], *, others: bool = False) -> dict[str, Any]:
-    """The table with its keys as they are known. Other keys are an error, or with `others` stay as they are."""
+def respelled(table: object, known: Collection[str], *, others: bool = False) -> dict[str, Any]:
+    """Returns the table with its keys as they are known. Other keys are an error, unless `others` lets them stay."""
     result: dict[str, Any] = {}
     for typed, value in as_table(table).items():
         key = (spelled(typed, known) or typed) if others else recognise("key", typed, known)
@@ -54,12 +54,12 @@ def respelled(table: Any, known: Collection[str], *, others: bool = False) -> di
     return result
 
 
-def is_none(value: Any) -> bool:
+def is_none(value: object) -> bool:
     """TOML has no None, so a study writes { none = true }."""
     return isinstance(value, Mapping) and len(value) == 1 and value.get("none", value.get("None")) is True
 
 
-def for_toml(value: Any) -> Any:
+def for_toml(value: object) -> Any:
     if isinstance(value, Mapping):
         return {key: for_toml(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -67,7 +67,7 @@ def for_toml(value: Any) -> Any:
     return {"none": True} if value is None else value
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     text = json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) < 80 else f"{text[:76]} ..."
 
@@ -78,25 +78,25 @@ class Field(NamedTuple):
 
     @property
     def required(self) -> Any:
-        """The annotation without its `| None`, if it has one."""
+        """Returns the annotation without its `| None`, if it has one."""
         is_union = get_origin(self.annotation) in (Union, UnionType)
         others = [each for each in get_args(self.annotation) if each is not NoneType]
         return others[0] if is_union and len(others) == 1 else self.annotation
 
     @property
     def kind(self) -> Any:
-        """int, float, bool, str, tuple, Literal or Any."""
+        """Returns int, float, bool, str, tuple, Literal or Any."""
         bare = get_args(self.required)[0] if get_origin(self.required) is Annotated else self.required
         return get_origin(bare) or bare
 
     @property
     def limits(self) -> tuple[float, ...]:
-        """The lowest and the highest value allowed, of those that it has."""
+        """Returns the lowest and the highest value allowed, of those that it has."""
         notes = getattr(self.required, "__metadata__", ())
         return tuple(end for note in notes for side in ("ge", "le") if (end := getattr(note, side, None)) is not None)
 
     def check(self, value: Any) -> Any:
-        """The value in its one canonical form: 1 becomes 1.0 for a float, and 2e4 becomes 20000 for a count."""
+        """Returns the value in its canonical form: 1 becomes 1.0 for a float, and 2e4 becomes 20000 for a count."""
         value = _as_data(value)
         if self.kind is Literal and isinstance(value, str):
             value = recognise("value", value, [str(each) for each in get_args(self.required)])
@@ -114,7 +114,7 @@ class Field(NamedTuple):
         return value + 0.0 if isinstance(value, float) else value  # -0.0 is 0.0
 
 
-def _as_data(value: Any) -> Any:
+def _as_data(value: object) -> Any:
     """Configs are stored and identified as JSON. NumPy values, from the Python API, become plain ones."""
     if isinstance(value, str | int):
         return value
@@ -133,7 +133,7 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
 
 @cache
 def fields_of(cls: type[Any]) -> dict[str, Field]:
-    """By the name that a study uses: `lambda_`, which avoids Python's keyword, is `lambda`."""
+    """Returns them by the names that a study uses: `lambda_`, which avoids Python's keyword, is `lambda`."""
     hints = get_type_hints(cls, include_extras=True)
     fields = {name.removesuffix("_"): Field(hints.get(name, Any)) for name in cls._fields}
     for name, default in cls._field_defaults.items():
@@ -145,8 +145,8 @@ def fields_of(cls: type[Any]) -> dict[str, Field]:
     return fields
 
 
-def section(cls: type[Section], name: str, table: Any) -> Section:
-    """An instance of the NamedTuple, from a table of a study."""
+def section(cls: type[Section], name: str, table: object) -> Section:
+    """Returns an instance of the NamedTuple, from a table of a study."""
     fields = fields_of(cls)  # type: ignore[arg-type]
     with about(name):
         given = respelled(table, fields)

@@ -4,11 +4,12 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from sweeps.errors import InputError, about
-from sweeps.study.document import parse_value
+from sweeps.study.document import parse_value, read_text
 from sweeps.study.fields import as_table, plain, shown, spelled
 from sweeps.study.ranges import ABSENT, MOST_VALUES, Column, axis_table
 from sweeps.study.space import SWEPT_ROLES, chosen_role
@@ -101,20 +102,13 @@ def _from_file(path: Path) -> dict[str, Column]:
 
 def _lines(path: Path) -> list[tuple[int, list[str]]]:
     """Returns the rows that are not empty, each with the number of its line."""
+    reader, lines = csv.reader(StringIO(read_text(path, MOST_BYTES)), skipinitialspace=True), []
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"a file of points may have at most {MOST_BYTES:,} bytes")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader, lines = csv.reader(file, skipinitialspace=True), []
-            for row in reader:
-                if "".join(row).strip():
-                    lines.append((reader.line_num, row))
-                    _check_count(max(len(lines) - 1, 1))
-            return lines
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    except UnicodeDecodeError:
-        raise InputError("the file is not UTF-8 text; save it as CSV in UTF-8") from None
+        for row in reader:
+            if "".join(row).strip():
+                lines.append((reader.line_num, row))
+                _check_count(max(len(lines) - 1, 1))
+        return lines
     except csv.Error as error:
         raise InputError(f"not valid CSV: {error}") from None
 

@@ -29,7 +29,7 @@ class Region(NamedTuple):
 
 
 class Resources(NamedTuple):
-    """What one run of a training function takes."""
+    """Resources are what one run of a training function takes."""
 
     cpus: Count = 1
     gpus: Annotated[float, Within(ge=0, le=1024)] = 0.0
@@ -73,7 +73,7 @@ class Study:
 
     @property
     def rule_acts(self) -> bool:
-        """Whether the rule watches each run as it trains. Any other is applied afterwards, to the record."""
+        """Says whether the rule watches each run as it trains. Any other is applied afterwards, to the record."""
         return self.compiled and self.rule is not None and self.rule.code.name != "final"
 
     @property
@@ -82,14 +82,14 @@ class Study:
 
     @property
     def stop(self) -> bool | None:
-        """Whether a run ends when it first passes its rule. By default it does, unless the objective needs it whole."""
+        """Says whether a run ends on passing its rule. By default it does, unless the objective needs it whole."""
         if not self.rule_acts:
             return None
         return not curve_of(self.search.objective) if self.stated_stop is None else self.stated_stop
 
     @property
     def planned_cells(self) -> int:
-        """At most: points with the same config are one cell."""
+        """Returns the most that there can be, since points with the same config are one cell."""
         if self.search.enumerates:
             return grid.size(self.axes)
         return (self.search.points + self.search.refined_points) * grid.size(self.task_axes)
@@ -108,7 +108,7 @@ class Study:
         return self.planned_cells * seeds + self.search.confirmed_cells * self.search.fresh_seeds(seeds)
 
     def document(self) -> dict[str, Any]:
-        """The study with every default written out, as a study file would give it."""
+        """Returns the study with every default written out, as a study file would give it."""
         counted = self.seeds == tuple(range(len(self.seeds)))
         limits: dict[str, Any] = {self.budget.clock: self.budgets or self.budget.amount} if self.budget else {}
         limits = {} if self.stages else limits

@@ -7,7 +7,7 @@ from sweeps.errors import InputError
 from sweeps.study.fields import is_none, shown
 
 
-def is_table(value: Any) -> bool:
+def is_table(value: object) -> bool:
     return isinstance(value, Mapping) and not is_none(value)
 
 
@@ -28,7 +28,7 @@ def leaves(value: object) -> Iterator[object]:
         yield value
 
 
-def with_value(table: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
+def with_value(table: Mapping[str, Any], key: str, value: object) -> dict[str, Any]:
     head, dot, rest = key.partition(".")
     if not dot:
         return {**table, key: value}

@@ -8,8 +8,8 @@ from sweeps.errors import InputError, about
 from sweeps.study.fields import is_none, plain, spelled, unknown
 from sweeps.study.model import Region
 from sweeps.study.nested import is_table, walk, with_value, without
-from sweeps.study.parts import NAMING_KEYS, parameter_names
-from sweeps.study.passthrough import PASSTHROUGH, check_axis_name, mistake
+from sweeps.study.parts import parameter_names
+from sweeps.study.passthrough import PASSTHROUGH, TRAINER_KEYS, check_axis_name, mistake
 from sweeps.study.ranges import as_list, axis_table, is_collection
 from sweeps.study.search import Search
 from sweeps.study.space import (
@@ -55,7 +55,7 @@ def apply_to_structure(document: dict[str, Any], overrides: Mapping[str, Any]) -
     return parameters, chosen
 
 
-def _choose(document: dict[str, Any], role: str, value: Any) -> None:
+def _choose(document: dict[str, Any], role: str, value: object) -> None:
     """The tables and axes of an agent or environment that is no longer chosen go with it."""
     space, table = document["space"], document.setdefault(role, {})
     before = [name for typed in space if chosen_role(typed, [role]) for name in _names(space[typed])]
@@ -72,12 +72,12 @@ def _choose(document: dict[str, Any], role: str, value: Any) -> None:
         table["name"] = value
 
 
-def _names(given: Any) -> list[str]:
+def _names(given: object) -> list[str]:
     return [each for each in as_list(axis_table(given).get("values", ())) if isinstance(each, str)]
 
 
 def _is_trainers(document: dict[str, Any], key: str) -> bool:
-    """Whether a function has a parameter of its own by the name of a budget or a resolution."""
+    """Says whether a function has a parameter of its own by the name of a budget or a resolution."""
     own = [*dict(walk(document["trainer"])), *document["space"]] if "trainer" in document else []
     has_it = any(spelled(prefix + key, own) for prefix in ("", "trainer.", f"{PASSTHROUGH}."))
     return has_it and not mistake(key) and key not in document
@@ -85,7 +85,7 @@ def _is_trainers(document: dict[str, Any], key: str) -> bool:
 
 def _is_structure(document: dict[str, Any], table: str, key: str) -> bool:
     of_command = () if spelled("function", document.get(table, {})) else ("command", "step")
-    return table == "trainer" and plain(key) in (NAMING_KEYS[table], "cpus", "gpus", "vectorize", *of_command)
+    return table == "trainer" and plain(key) in (*TRAINER_KEYS, *of_command)
 
 
 def apply_to_parameters(document: dict[str, Any], parts: Parts, overrides: Mapping[str, Any]) -> list[str]:
@@ -127,7 +127,7 @@ def _function_key(
 
 
 def _set_parameter(
-    document: dict[str, Any], parts: Parts, swept: Mapping[Parameter, str], name: str, value: Any, as_axis: bool
+    document: dict[str, Any], parts: Parts, swept: Mapping[Parameter, str], name: str, value: object, as_axis: bool
 ) -> None:
     parameter, space = locate_parameter(name, parts), document["space"]
     role, key, typed = parameter.role, parameter.key or "", swept.get(parameter, name)
@@ -162,7 +162,7 @@ def _unfix(document: dict[str, Any], parts: Parts, parameter: Parameter) -> None
         _drop(table, key)
 
 
-def _is_several(value: Any, holds_a_list: bool) -> bool:
+def _is_several(value: object, holds_a_list: bool) -> bool:
     if isinstance(value, Mapping):
         return is_axis(value)
     return isinstance(value, list) and (not holds_a_list or any(isinstance(each, list | tuple) for each in value))
@@ -172,8 +172,7 @@ def _refuse_bare_key(name: str, parts: Parts) -> None:
     known = parameter_names([*parts.get("env", ()), *parts.get("agent", ())])
     of_rule = ["rule", "stop", *parameter_names(parts.get("convergence", ()))]
     tables = {"convergence": of_rule, "search": Search._fields, "region": Region._fields}
-    for table, keys in (
-        tables | {"trainer": ["function", "cpus", "gpus", "vectorize"] if "trainer" in parts else []}
-    ).items():
+    tables |= {"trainer": TRAINER_KEYS} if "trainer" in parts else {}
+    for table, keys in tables.items():
         if (key := spelled(name, keys)) and not spelled(name, known) and name != "seed":
             raise InputError(f"is not a parameter of this study; did you mean {table}.{key}?")

@@ -26,7 +26,7 @@ class Part:
     own: set[str] = field(default_factory=set)  # the fixed keys that come from its own table, such as [agent.sarsa]
 
     def knows(self, typed: str) -> str | None:
-        """The parameter that this names, or the key of its schedule, if the part has it."""
+        """Returns the parameter that this names, or the key of its schedule, if the part has it."""
         if self.fields is None:
             return typed
         head, dot, rest = typed.partition(".")
@@ -40,6 +40,10 @@ class Part:
         whole = Field() if self.fields is None else self.fields[head]
         return whole.part(inner) if inner and isinstance(whole, schedules.Schedulable) else whole
 
+    def blank(self) -> "Part":
+        """Returns the part without its fixed values."""
+        return Part(self.role, self.code, self.fields)
+
     @property
     def defaults(self) -> dict[str, Any]:
         return {key: each.default for key, each in (self.fields or {}).items()}
@@ -49,7 +53,7 @@ class Part:
         return self.defaults | self.fixed
 
 
-def load_part(role: str, name: Any, folder: Path) -> Part:
+def load_part(role: str, name: object, folder: Path) -> Part:
     code: Code
     if isinstance(name, str) and ":" not in name and not name.endswith(".py") and role in BUILT_INS:
         code = BuiltIn(role, recognise(NOUNS[role], name, BUILT_INS[role]))

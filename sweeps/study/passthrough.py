@@ -10,7 +10,7 @@ from sweeps.study.nested import is_table, walk, with_value
 from sweeps.study.ranges import AXIS_KEYS, Sampler
 
 PASSTHROUGH = "passthrough"  # the table in [trainer] whose keys go to the function, whatever they are called
-TRAINER_KEYS = ("function", "cpus", "gpus", "vectorize", PASSTHROUGH)
+TRAINER_KEYS = ("function", "cpus", "gpus", "vectorize")
 MISTAKES = {
     r"(n_|num_)?seeds|seed": "the study's seeds are `seeds`, at the top of the file, above the first [table]",
     r"timeout(_s|_secs?|_seconds)?": "a run's time limit is `timeout`, at the top of the file, above the first [table]",
@@ -20,19 +20,19 @@ MISTAKES = {
 }
 
 
-def mistake(key: str, value: Any = None) -> str | None:
+def mistake(key: str, value: object = None) -> str | None:
     """Says what the key was probably meant to be, if it looks like one of the study's own."""
     if plain(key) == "sampler" and isinstance(value, str) and spelled(value, get_args(Sampler)):
         return "the study's sampler belongs in [search]"
     return next((advice for pattern, advice in MISTAKES.items() if re.fullmatch(pattern, plain(key))), None)
 
 
-def check_axis_name(typed: str, given: Any = None) -> None:
+def check_axis_name(typed: str, given: object = None) -> None:
     if advice := mistake(typed, given):
         raise InputError(f"{advice}. If it is the function's own parameter, write trainer.{typed}")
 
 
-def function_parameters(table: Mapping[str, Any], passthrough: Any) -> dict[str, Any]:
+def function_parameters(table: Mapping[str, Any], passthrough: object) -> dict[str, Any]:
     """Returns the fixed parameters of [trainer] and [trainer.passthrough] as one nested table."""
     for key, value in table.items():
         if advice := _advice(key, value):
@@ -52,12 +52,13 @@ def function_parameters(table: Mapping[str, Any], passthrough: Any) -> dict[str,
 
 def written(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the parameters as [trainer] holds them."""
-    passed = {key: value for key, value in parameters.items() if spelled(key, TRAINER_KEYS) or _advice(key, value)}
+    own = (*TRAINER_KEYS, PASSTHROUGH)
+    passed = {key: value for key, value in parameters.items() if spelled(key, own) or _advice(key, value)}
     others = {key: value for key, value in parameters.items() if key not in passed}
     return others | ({PASSTHROUGH: passed} if passed else {})
 
 
-def _advice(key: str, value: Any) -> str | None:
+def _advice(key: str, value: object) -> str | None:
     for inner, item in walk({key: value}):
         if is_table(item) and {"from", "to"} <= {plain(str(each)) for each in item} <= set(AXIS_KEYS):
             return f"a range is swept only in [space], as {inner} = {{ from = ..., to = ... }}"

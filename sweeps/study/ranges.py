@@ -29,7 +29,7 @@ ABSENT = _Absent.ABSENT  # the value of an axis where it does not apply; None is
 
 
 class Interval(NamedTuple):
-    """A continuous axis; of whole numbers, if its ends are."""
+    """An interval is a continuous axis, or one of whole numbers if its ends are whole."""
 
     low: float
     high: float
@@ -56,7 +56,7 @@ class Column:
         return tuple(canonical.get(repr(value), ABSENT) for value in self.values)
 
 
-def is_collection(given: Any) -> bool:
+def is_collection(given: object) -> bool:
     return isinstance(given, list | tuple | range | Mapping) or getattr(given, "ndim", 0) > 0
 
 
@@ -67,12 +67,12 @@ def as_list(given: Any) -> Sequence[Any]:
     return listed if isinstance(listed, list | tuple | range) else [listed]
 
 
-def axis_table(given: Any) -> dict[str, Any]:
+def axis_table(given: object) -> dict[str, Any]:
     """Returns any form of an axis as a table."""
     return respelled(given, AXIS_KEYS) if isinstance(given, Mapping) and not is_none(given) else {"values": given}
 
 
-def extent(given: Any, field: Field) -> Choices | Interval:
+def extent(given: object, field: Field) -> Choices | Interval:
     table = axis_table(given)
     if "values" not in table:
         return _range(table, field)
@@ -201,10 +201,10 @@ def _spaced(low: Decimal, high: Decimal, count: int, log: Log) -> list[Decimal]:
     _limit(count)
     if count < 2:
         raise InputError(f"count must be at least 2, for the two ends, but is {count}")
-    shares = [Decimal(index) / (count - 1) for index in range(1, count - 1)]
-    between = [low * (high / low) ** share if log else low + (high - low) * share for share in shares]
+    fractions = [Decimal(index) / (count - 1) for index in range(1, count - 1)]
+    between = [low * (high / low) ** each if log else low + (high - low) * each for each in fractions]
     return [low, *map(SPACED.plus, between), high]
 
 
-def label(value: Any) -> str:
+def label(value: object) -> str:
     return str(value) if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)

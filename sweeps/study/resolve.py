@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from contextlib import chdir
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from annotated_types import Interval as Within
 
 from analysis import design
-from analysis.design import CLOCKS
 from analysis.text import printable
-from rlcore.contracts import Count, Positive
+from rlcore.contracts import Positive
 from rlcore.training.batches import Budget
 from rlcore.training.curves import RESOLUTION
 from sweeps.code.references import Command
@@ -19,6 +18,7 @@ from sweeps.errors import InputError, about
 from sweeps.study import document as documents
 from sweeps.study import staging
 from sweeps.study.axes import resolve_axes
+from sweeps.study.budgets import AMOUNTS, clocks_in
 from sweeps.study.command import check_placeholders, command_part
 from sweeps.study.comparison import Compare, by_task, comparison
 from sweeps.study.evaluation import EvaluationTable
@@ -42,7 +42,7 @@ Source = str | PathLike[str] | Mapping[str, Any]
 
 
 def load_study(source: Source, overrides: Mapping[str, Any] | None = None) -> Study:
-    """From a file, the name of a bundled study, or a dict with the tables of a file."""
+    """Reads a file, a bundled study by its name, or a dict with the tables of a file."""
     if isinstance(source, Mapping):
         with about("study"), chdir(Path.cwd()):
             return _resolve("study", "study", source, None, overrides or {})
@@ -69,7 +69,7 @@ def _resolve(
         _separate_function_parameters(document)
     overridden = [*chosen, *listed, *apply_to_parameters(document, parts, parameter_overrides)]
     _check_places(document, parts)
-    rules = staging.rules(drafts, document, parts, folder)
+    rules = staging.rules(drafts, document, parts)
     stop = _take(document, "convergence", "stop") if "convergence" in parts else {}
     levels = take_levels(document.get("convergence", {}))
     for role, each in parts.items():
@@ -99,7 +99,7 @@ def _resolve(
         axes=axes,
         search=_for_tasks(search, compare, axes),
         region=section(Region, "region", document.get("region", {})),
-        vectorize=_vectorize(vectorize),
+        vectorize=_optional(vectorize, "vectorize", Annotated[int, Within(ge=1, le=MOST_VECTORISED)], "trainer."),
         resources=section(Resources, "trainer", resources),
         compare=compare,
         budgets=budgets,
@@ -115,7 +115,7 @@ def _resolve(
 
 
 def _tables(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy that may be edited."""
+    """Returns a copy that may be edited."""
     document = respelled(given, (*SCALARS, *TABLES, staging.KEY))
     for table in set(TABLES) & set(document):
         with about(table):
@@ -200,26 +200,20 @@ def _check_places(document: dict[str, Any], parts: Parts) -> None:
                 raise InputError(f"{table}.{key}: belongs in [{owners[0]}]")
 
 
-def _optional(table: Mapping[str, Any], key: str, annotation: Any) -> Any:
-    with about(key):
+def _optional(table: Mapping[str, Any], key: str, annotation: object, prefix: str = "") -> Any:
+    with about(prefix + key):
         return Field(annotation).check(table[key]) if key in table else None
-
-
-def _vectorize(keys: Mapping[str, Any]) -> int | None:
-    with about("trainer.vectorize"):
-        return Field(Annotated[int, Within(ge=1, le=MOST_VECTORISED)]).check(keys["vectorize"]) if keys else None
 
 
 def _budget(
     document: Mapping[str, Any], compare: Compare, axes: list[design.Axis]
 ) -> tuple[Budget | None, dict[str, int]]:
     """Returns the largest budget, and each task's if they have their own."""
-    if all(clock in document for clock in CLOCKS):
-        raise InputError("episodes and steps: a study has one budget, so remove one of the two")
-    if "steps" not in document and "episodes" not in document:
+    if not (clocks := clocks_in(document)):
         return None, {}
-    clock: Literal["episodes", "steps"] = "steps" if "steps" in document else "episodes"
-    field = Field(Annotated[int, Within(ge=1, le=10**15)] if clock == "steps" else Count)
+    if len(clocks) > 1:
+        raise InputError("episodes and steps: a study has one budget, so remove one of the two")
+    field = AMOUNTS[clock := clocks[0]]
     with about(clock):
         if not isinstance(document[clock], Mapping):
             return Budget(field.check(document[clock]), clock), {}

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis.design import curve_of
+from rlcore.contracts import Rule
+from rlcore.rules.final import FinalRule
 from rlcore.training.batches import Budget
 from sweeps.errors import InputError, about
 from sweeps.study.fields import spelled
@@ -13,7 +15,7 @@ from sweeps.study.parts import Part, check_required, fix_parameters, load_part
 RECORD_RULES = ("final", "plateau", "threshold")  # which can judge a run from its record
 
 
-def record_rule(name: object, table: Mapping[str, Any]) -> Part:
+def load_rule(name: object, table: Mapping[str, Any]) -> Part:
     with about("convergence.rule"):
         rule = load_part("convergence", name, Path.cwd())
     fix_parameters([rule], table)
@@ -49,5 +51,5 @@ def check_rule(rule: Part, budget: Budget | None, during_run: bool, levels: Mapp
         )
 
 
-def least_episodes(rule: Any, values: Mapping[str, Any]) -> int:
-    return int(rule.least_episodes(rule.params(**values))) if hasattr(rule, "least_episodes") else 0
+def least_episodes(rule: Rule | FinalRule, values: Mapping[str, Any]) -> int:
+    return rule.least_episodes(rule.params(**values)) if isinstance(rule, Rule) else 0

@@ -36,7 +36,7 @@ class Search(NamedTuple):
 
     @property
     def enumerates(self) -> bool:
-        """Whether the study itself gives every cell."""
+        """Says whether the study itself gives every cell."""
         return self.sampler in ("grid", "list")
 
     @property
@@ -54,7 +54,7 @@ class Search(NamedTuple):
         return min(self.confirm_cells, self.points) if self.sampler == "tpe" else 0
 
     def fresh_seeds(self, seeds: int) -> int:
-        """For each confirmed cell."""
+        """Returns how many each confirmed cell gets."""
         if self.sampler != "tpe":
             return 0
         return max(seeds, LEAST_FRESH_SEEDS) if self.confirm_seeds == AUTOMATIC else self.confirm_seeds
@@ -80,13 +80,13 @@ class Search(NamedTuple):
             )
 
     def table(self) -> dict[str, Any]:
-        """The keys that have an effect."""
+        """Returns the keys that have an effect."""
         idle = self._idle_keys()
         kept = {key: value for key, value in self._asdict().items() if key not in idle and value not in (AUTOMATIC, "")}
         return dict(for_toml(kept))
 
     def _idle_keys(self) -> dict[str, str]:
-        """Those without an effect, and why."""
+        """Returns the keys without an effect, and why they have none."""
         idle: dict[str, str] = {}
         if self.sampler == "tpe":
             idle |= dict.fromkeys(("adaptive", "refine"), 'with sampler = "tpe", which spends its seeds by pruning')

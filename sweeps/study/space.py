@@ -27,7 +27,7 @@ class Axis(NamedTuple):
 
     @property
     def as_text(self) -> bool:
-        """Whether its column holds text, because the values are lists, None or of mixed kinds."""
+        """Says whether its column holds text, because the values are lists, None or of mixed kinds."""
         kinds = {type(value) for value in self.extent.values} if isinstance(self.extent, Choices) else {float}
         return len(kinds) > 1 or not kinds <= {bool, int, float, str}
 
@@ -71,7 +71,7 @@ class Parameter(NamedTuple):
     owner: str | None = None  # the one environment or agent that is meant
 
     def holds(self, other: "Parameter") -> bool:
-        """Whether setting this sets the other too."""
+        """Says whether setting this sets the other too."""
         inside = other.key == self.key or (other.key or "").startswith(f"{self.key}.")
         return other.role == self.role and inside and self.owner in (None, other.owner)
 
@@ -80,7 +80,7 @@ class Parameter(NamedTuple):
         return [part for part in meant if self.key is None or part.knows(self.key)]
 
 
-def entries(space: Any) -> dict[str, Any]:
+def entries(space: object) -> dict[str, Any]:
     """TOML reads `optimizer.lr = ...` as a table inside a table; this undoes that."""
     flat: dict[str, Any] = {}
     for typed, given in _flattened(space, ""):
@@ -90,7 +90,7 @@ def entries(space: Any) -> dict[str, Any]:
     return flat
 
 
-def _flattened(table: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def _flattened(table: object, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in as_table(table).items():
         if is_table(value) and not is_axis(value) and (spelled(prefix + key, SWEPT_ROLES) or not _is_misspelt(value)):
             yield from _flattened(value, f"{prefix}{key}.")
@@ -109,7 +109,7 @@ def _is_misspelt(table: Mapping[str, Any]) -> bool:
 
 
 def chosen_role(typed: str, roles: Collection[str]) -> str | None:
-    """The role between whose parts the axis chooses: `agent = [...]` or `agent.name = [...]`."""
+    """Returns the role between whose parts the axis chooses: `agent = [...]` or `agent.name = [...]`."""
     return next((role for role in ("env", "agent") if role in roles and spelled(typed, (role, f"{role}.name"))), None)
 
 

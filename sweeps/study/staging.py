@@ -2,21 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple
-
-from annotated_types import Interval
+from typing import Any, NamedTuple
 
 from analysis.design import CLOCKS
-from rlcore.contracts import Count
 from rlcore.training.batches import Budget
 from sweeps.errors import InputError, about
 from sweeps.study.axes import resolve_axes
+from sweeps.study.budgets import AMOUNTS, clocks_in
 from sweeps.study.fields import Field, as_table, plain, respelled, shown
 from sweeps.study.overrides import apply_to_parameters
-from sweeps.study.parts import Part, check_required, fix_parameters, load_part
-from sweeps.study.rules import check_rule
+from sweeps.study.parts import Part, fix_parameters
+from sweeps.study.rules import check_rule, load_rule
 from sweeps.study.space import Axis, Parts, chosen_role, entries, locate_parameter
 from sweeps.study.stages import ROLES, Stage
 
@@ -27,7 +23,6 @@ NO_RETURN = (
     "stage.2: a change lasts until another replaces it, so {key} would stay as stage 1 sets it, and not go back to "
     "that of [{table}]. Set {table}.{key} in this stage, or remove it from [{table}]"
 )
-BUDGETS = {"episodes": Field(Count), "steps": Field(Annotated[int, Interval(ge=1, le=10**15)])}
 
 
 class Draft(NamedTuple):
@@ -91,8 +86,8 @@ def take_drafts(document: dict[str, Any]) -> list[Draft]:
         return []
     if "trainer" in document:
         raise InputError("stage: is for [env] and [agent]; a function or a command goes through its stages itself")
-    if clock := next((each for each in CLOCKS if each in document), None):
-        raise InputError(f"{clock}: each [[stage]] has its own budget, such as stage.1.{clock}; remove this one")
+    if clocks := clocks_in(document):
+        raise InputError(f"{clocks[0]}: each [[stage]] has its own budget, such as stage.1.{clocks[0]}; remove it")
     for typed in list(document["space"]):
         with about(f"space.{typed}"):
             found = locate(typed)
@@ -106,7 +101,7 @@ def take_drafts(document: dict[str, Any]) -> list[Draft]:
 
 
 def rules(
-    drafts: Sequence[Draft], document: dict[str, Any], parts: dict[str, tuple[Part, ...]], folder: Path
+    drafts: Sequence[Draft], document: dict[str, Any], parts: dict[str, tuple[Part, ...]]
 ) -> list[tuple[Part | None, bool | None]]:
     """Returns each stage's rule and `stop`. The last judges a run, so it takes the place of the study's own."""
     table = {"rule": parts["convergence"][0].code.name, **document["convergence"]} if "convergence" in parts else {}
@@ -125,20 +120,14 @@ def rules(
                 found.append((None, None))
                 continue
             given = respelled(table, ("rule", "stop"), others=True)
-            with about("convergence.rule"):
-                if "rule" not in given:
-                    raise InputError("is missing, and no earlier table names a rule")
-                rule = load_part("convergence", given.pop("rule"), folder)
+            if "rule" not in given:
+                raise InputError("convergence.rule: is missing, and no earlier table names a rule")
             with about("convergence.stop"):
                 stop = Field(bool).check(given.pop("stop")) if "stop" in given else None
-            fix_parameters([rule], given)
-            check_required(rule, ())
-        found.append((rule, stop))
+            found.append((load_rule(given.pop("rule"), given), stop))
     if found and (last := found[-1][0]):
-        parts["convergence"], document["convergence"] = (
-            (replace(last, fixed={}, own=set()),),
-            {key: each for key, each in table.items() if key != "rule"},
-        )
+        parts["convergence"] = (last.blank(),)
+        document["convergence"] = {key: each for key, each in table.items() if key != "rule"}
     return found
 
 
@@ -153,7 +142,7 @@ def resolve(
     for number, ((tables, overrides), (rule, stop)) in enumerate(zip(drafts, stage_rules, strict=True), 1):
         with about(f"stage.{number}"):
             budget = _budget(tables, stages[0].budget.clock if stages else None)
-            own = {role: (replace(parts[role][0], fixed={}, own=set()),) for role in ROLES}
+            own = {role: (parts[role][0].blank(),) for role in ROLES}
             own_overridden = apply_to_parameters(tables, own, overrides)
             for role in ROLES:
                 if "name" in tables[role]:
@@ -173,14 +162,14 @@ def resolve(
 
 
 def _budget(tables: Mapping[str, Any], clock_so_far: str | None) -> Budget:
-    if len(clocks := [each for each in CLOCKS if each in tables]) != 1:
+    if len(clocks := clocks_in(tables)) != 1:
         raise InputError("needs one budget, such as episodes = 1000 or steps = 100_000")
     with about(clock := clocks[0]):
         if clock_so_far not in (None, clock):
             raise InputError(f"all stages count the same thing, and the first counts {clock_so_far}")
         if isinstance(tables[clock], list | Mapping):
             raise InputError(f"takes one number, but got {shown(tables[clock])}")
-        return Budget(BUDGETS[clock].check(tables[clock]), "steps" if clock == "steps" else "episodes")
+        return Budget(AMOUNTS[clock].check(tables[clock]), clock)
 
 
 def _check_survival(stage: Stage, agent: Part) -> None:

@@ -5,7 +5,7 @@ import shlex
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -55,13 +55,16 @@ class CommandTrainer:
         began = time.perf_counter()
         process = subprocess.Popen(arguments, cwd=self.command.folder, env={"PYTHONUNBUFFERED": "1"} | dict(os.environ))
         with untraced():
+            # A thread waits, since `wait` with a time limit polls, and would notice the end up to 50 ms late.
+            ended = ThreadPoolExecutor(1).submit(process.wait)
             try:
-                while _is_running(process):
+                while wait([ended], WATCH_SECONDS).not_done:
                     watcher.report_news()
                 watcher.report_news()
             except Pruned:
                 process.terminate()
-                _is_running(process, GRACE_SECONDS)
+                if wait([ended], GRACE_SECONDS).not_done:
+                    process.kill()
             seconds = time.perf_counter() - began
             last, curves = _results(artifacts, self.command.step)
             if pruned := pruned_record(curves, batch.cutoff, seconds):
@@ -93,12 +96,6 @@ class _Watcher:
         end = max(output.rfind(b"\n"), output.rfind(b"\r")) + 1
         self._offsets[self._artifacts.log] += end
         return output[:end]
-
-
-def _is_running(process: subprocess.Popen[bytes], seconds: float = WATCH_SECONDS) -> bool:
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(seconds)
-    return process.returncode is None
 
 
 def _results(artifacts: Artifacts, step_name: str) -> tuple[dict[str, Any], dict[str, reports.Curve]]:

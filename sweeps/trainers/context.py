@@ -3,7 +3,6 @@
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from sweeps.store import reports
 from sweeps.store.artifacts import Artifacts
@@ -31,7 +30,7 @@ class Run:
         self._artifacts.files.mkdir(exist_ok=True)
         return self._artifacts.files
 
-    def report(self, step: Any, **metrics: Any) -> None:
+    def report(self, step: object, **metrics: object) -> None:
         """Adds a point to the curve of each metric. A value that is not a number goes to the run's log.
 
         With early stopping, this is where a run ends.

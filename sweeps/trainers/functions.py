@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
+from analysis.arrays import Ints
 from sweeps.code.references import Code, UsersCode, users_code
 from sweeps.code.tracer.sitecustomize import log_file
 from sweeps.identity.spec import Config, canonical
@@ -24,7 +25,7 @@ from sweeps.trainers.returned import pruned_record, record_of
 @dataclass(frozen=True)
 class FunctionTrainer:
     function: Code
-    runs_per_process: ClassVar[int] = 1
+    runs_per_process: int = 1
 
     @property
     def own_code(self) -> tuple[UsersCode, ...]:
@@ -47,16 +48,16 @@ def parameters(config: Config) -> dict[str, Any]:
     return dict(json.loads(canonical(config.parts["trainer"].params)))
 
 
-def called(function: Code, params: dict[str, Any], seed: Any, run: Any) -> Any:
+def called(function: Code, params: dict[str, Any], seed: int | Ints, run: Run | list[Run]) -> object:
     for value in leaves(params):
         if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113
             log_file("name", value)  # it is an input, even if native code opens it unseen
     return _given(function.load(), run)(params, seed)
 
 
-def records_of(train: Callable[[], Sequence[Any]], runs: Sequence[Run], cutoff: Cutoff | None) -> list[Records]:
+def records_of(train: Callable[[], Sequence[object]], runs: Sequence[Run], cutoff: Cutoff | None) -> list[Records]:
     """`train` returns a result for each run. A library may turn `Pruned` into another exception, or swallow it."""
-    began, error, results = time.perf_counter(), None, list[Any]([None] * len(runs))
+    began, error, results = time.perf_counter(), None, list[object]([None] * len(runs))
     try:
         results[:] = train()
     except BaseException as raised:
@@ -70,7 +71,7 @@ def records_of(train: Callable[[], Sequence[Any]], runs: Sequence[Run], cutoff: 
     return records
 
 
-def _given(function: Callable[..., Any], run: Any) -> Callable[[dict[str, Any], Any], Any]:
+def _given(function: Callable[..., Any], run: Run | list[Run]) -> Callable[[dict[str, Any], int | Ints], object]:
     """The function gets its run if it has a parameter of that name, or needs a third argument."""
     with suppress(ValueError, TypeError):  # native code may have no signature
         signature = inspect.signature(function)

@@ -29,11 +29,11 @@ class Trainer(Hashable, Protocol):
 
     @property
     def own_code(self) -> tuple[UsersCode, ...]:
-        """Its parts that are not built in. A worker records what they read."""
+        """Returns its parts that are not built in. A worker records what they read."""
 
     @property
     def runs_per_process(self) -> int:
-        """How many runs it takes at once, if it `is_isolated`."""
+        """Returns how many runs it takes at once, if it `is_isolated`."""
 
     def batch_key(self, config: Config) -> BatchKey:
         """Raises a ValueError that says why, if the config cannot be trained."""
@@ -85,5 +85,5 @@ class Batch:
 
 
 def is_isolated(trainer: Trainer) -> bool:
-    """Whether each run needs a process of its own, since the user's Python runs in it."""
+    """Says whether each run needs a process of its own, since the user's Python runs in it."""
     return any(code.runs_in_python for code in trainer.own_code)

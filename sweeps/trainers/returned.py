@@ -27,7 +27,7 @@ RESULT = "result"  # the name of what a function returns in place of a dict
 LONGEST_JSON = 10_000  # characters in a table's cell; a longer value gets a file
 
 
-def record_of(returned: Any, reported: dict[str, Curve], run: Run, seconds: float) -> Records:
+def record_of(returned: object, reported: dict[str, Curve], run: Run, seconds: float) -> Records:
     returned = returned._asdict() if hasattr(returned, "_asdict") else returned
     values = flattened(returned if isinstance(returned, Mapping) else {RESULT: returned})
     converged, diverged = (_take(values, name, most=1) for name in ("converged", "diverged"))
@@ -115,7 +115,7 @@ def _take(values: dict[str, Any], name: str, most: float = np.inf) -> int | None
     return None
 
 
-def _text(name: str, value: Any, run: Run) -> str:
+def _text(name: str, value: object, run: Run) -> str:
     """Returns the value as text or, if it has none of a handy size, the path of a file that holds it."""
     if isinstance(value, str | os.PathLike):
         return os.fsdecode(value)

@@ -20,7 +20,7 @@ class _OnTorchImport:
     seed = 0
     is_finding = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != "torch" or self.is_finding:
             return None
         self.is_finding = True

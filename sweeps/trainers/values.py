@@ -25,7 +25,7 @@ def flattened(values: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> di
     return flat
 
 
-def numbers(value: Any) -> Floats | None:
+def numbers(value: object) -> Floats | None:
     """Returns a number, or any array or nested list of them, as an array. A None in a list becomes NaN."""
     with suppress(Exception):  # whatever a foreign type raises, it is not numbers
         if hasattr(value, "detach"):  # PyTorch's, which may be on a GPU or have a gradient
@@ -39,13 +39,13 @@ def numbers(value: Any) -> Floats | None:
     return None
 
 
-def number(value: Any) -> float | None:
+def number(value: object) -> float | None:
     if isinstance(value, float):
         return value
     array = numbers(value)
     return float(array.item()) if array is not None and array.size == 1 else None
 
 
-def count(value: Any) -> int | None:
+def count(value: object) -> int | None:
     found = number(value)
     return int(found) if found is not None and found.is_integer() and 0 <= found < 2**63 else None

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from sweeps.code.references import Code, UsersCode, users_code
 from sweeps.identity.spec import Config, canonical
 from sweeps.store.record import Records
 from sweeps.study.nested import walk, with_value
 from sweeps.trainers.context import Run, runs_of
-from sweeps.trainers.functions import called, parameters, records_of
+from sweeps.trainers.functions import FunctionTrainer, called, parameters, records_of
 from sweeps.trainers.protocol import Batch, BatchKey
 
 
-class Runs(list[Run]):
+class RunList(list[Run]):
     """The third argument of a vectorised function: a `Run` for each seed, and their members as lists."""
 
     @property
@@ -28,21 +27,15 @@ class Runs(list[Run]):
     def dir(self) -> list[Path]:
         return [each.dir for each in self]
 
-    def report(self, step: Any, **metrics: Any) -> None:
+    def report(self, step: object, **metrics: object) -> None:
         """The step and each metric may have an entry for each run."""
         for run, own_step, own in zip(self, split(step, len(self)), split(metrics, len(self)), strict=True):
             run.report(own_step, **own)
 
 
 @dataclass(frozen=True)
-class VectorisedTrainer:
-    function: Code
-    runs_per_process: int
-    float_keys: tuple[str, ...]  # dotted
-
-    @property
-    def own_code(self) -> tuple[UsersCode, ...]:
-        return users_code(self.function)
+class VectorisedTrainer(FunctionTrainer):
+    float_keys: tuple[str, ...] = ()  # dotted
 
     def batch_key(self, config: Config) -> BatchKey:
         params = config.parts["trainer"].params
@@ -50,11 +43,8 @@ class VectorisedTrainer:
             params = with_value(params, key, float.__name__)
         return BatchKey(self, canonical(params), self.runs_per_process)
 
-    def warm_up(self, config: Config) -> None:
-        self.function.load()
-
     def train(self, batch: Batch) -> list[Records]:
-        runs, params = Runs(runs_of(batch)), parameters(batch.configs[0])
+        runs, params = RunList(runs_of(batch)), parameters(batch.configs[0])
         floats = [self._floats(config.parts["trainer"].params) for config in batch.configs]
         for key in floats[0]:
             params = with_value(params, key, np.array([each[key] for each in floats], np.float64)[batch.choices])
@@ -66,11 +56,11 @@ class VectorisedTrainer:
 
 
 def split(value: Any, runs: int) -> Sequence[Any]:
-    """Returns each run's share. What has an entry for each run is divided, and all get the rest."""
+    """Returns each run's part. What has an entry for each run is divided, and all get the rest."""
     value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, Mapping):
-        shares = {key: split(each, runs) for key, each in value.items()}
-        return [{key: each[run] for key, each in shares.items()} for run in range(runs)]
+        parts = {key: split(each, runs) for key, each in value.items()}
+        return [{key: each[run] for key, each in parts.items()} for run in range(runs)]
     if isinstance(value, tuple) and any(hasattr(each, "__len__") for each in value):  # several results, not runs
         return list(zip(*(split(each, runs) for each in value), strict=True))
     if hasattr(value, "shape") and tuple(value.shape)[:1] == (runs,):

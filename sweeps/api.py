@@ -41,7 +41,7 @@ def run(
     study: Source,
     out: str | PathLike[str] | None = None,
     *,
-    backend: Literal["local", "ray"] = "local",
+    backend: Literal["local", "ray", "slurm"] = "local",
     workers: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     retry_failed: bool = False,
@@ -57,7 +57,7 @@ def run(
     gives as the way to run it again. `storage` is the URL of a database that gets a copy of the Optuna study; it
     defaults to $RLSWEEP_STORAGE. Bad input raises an InputError; a run that fails becomes an `error` row.
     """
-    backend_name = recognise("backend", backend, ("local", "ray"))
+    backend_name = recognise("backend", backend, ("local", "ray", "slurm"))
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise InputError(f"workers must be between 1 and {MOST_WORKERS:,}, but is {workers}")
     checked = load_study(study, overrides)
@@ -97,7 +97,7 @@ def _backend(name: str, workers: int | None, resources: Resources, log: Callable
         return LocalBackend(workers, resources)
     from sweeps.backends.ray.backend import RayBackend
 
-    return RayBackend(workers, resources, log)
+    return RayBackend(workers, resources, log, on_slurm=name == "slurm")
 
 
 def load(folder: str | PathLike[str], overrides: Mapping[str, Any] | None = None, *, command: str = "") -> "Results":

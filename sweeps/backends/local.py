@@ -2,14 +2,12 @@
 
 import math
 import os
-import shutil
-import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import takewhile
 from queue import LifoQueue
 
 from loky import cpu_count
 
+from sweeps.backends.gpus import visible_gpus
 from sweeps.backends.supervisor import Supervisor
 from sweeps.errors import InputError
 from sweeps.store.record import Records
@@ -69,16 +67,3 @@ def worker_places(workers: int | None, resources: Resources) -> list[dict[str, s
         raise InputError(f"trainer.gpus: a run asks for {resources.gpus:g}, but this machine shows {len(devices)} GPUs")
     groups = [",".join(devices[start : start + whole]) for start in range(0, len(devices) - whole + 1, whole)]
     return [{"CUDA_VISIBLE_DEVICES": group} for group in groups * max(1, int(1 / resources.gpus))][:count]
-
-
-def visible_gpus() -> list[str]:
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        # CUDA stops at the first name that is no device's, such as -1 or Slurm's NoDevFiles.
-        names = map(str.strip, os.environ["CUDA_VISIBLE_DEVICES"].split(","))
-        return list(takewhile(lambda name: name.isdigit() or name.startswith(("GPU-", "MIG-")), names))
-    if not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(
-        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
-    )
-    return listing.stdout.split() if listing.returncode == 0 else []

@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 from analysis.text import counted
-from sweeps.cli import check, dashboard, importing, logs, replay, solve
-from sweeps.cli.options import NoFigures, Out, Overrides, ResultsFolder, StudyName, Workers, parsed
+from sweeps.cli import check, dashboard, importing, logs, replay, slurm, solve
+from sweeps.cli.options import NoFigures, Out, Overrides, ResultsFolder, RetryFailed, StudyName, Workers, parsed
 from sweeps.cli.presenting import present, print_lines
 from sweeps.driver.progress import log_to_stderr
 from sweeps.errors import InputError
@@ -35,10 +35,15 @@ app = typer.Typer(
 def run(
     study: StudyName,
     out: Out = None,
-    backend: Annotated[str, typer.Option(metavar="local|ray", help="Local processes, or Ray tasks.")] = "local",
+    backend: Annotated[
+        str,
+        typer.Option(
+            metavar="local|ray|slurm", help="Local processes, Ray tasks, or Ray on the nodes of this Slurm job."
+        ),
+    ] = "local",
     workers: Workers = None,
     overrides: Overrides = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also redo runs that ended in error.")] = False,
+    retry_failed: RetryFailed = False,
     no_figures: NoFigures = False,
     storage: Annotated[str | None, typer.Option(metavar="URL", help="Copy the Optuna study to this database.")] = None,
 ) -> None:
@@ -127,7 +132,7 @@ def new(
 
 
 app.command("import", cls=importing.TakingSeveral)(importing.import_runs)
-for command in (logs.logs, replay.replay, dashboard.dashboard, check.check, solve.solve):
+for command in (slurm.slurm, logs.logs, replay.replay, dashboard.dashboard, check.check, solve.solve):
     app.command()(command)
 
 

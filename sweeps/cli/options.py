@@ -12,6 +12,7 @@ ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder t
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The results folder. Default: results/NAME.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at once. Default: as many as fit.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Also redo runs that ended in error.")]
 NoFigures = Annotated[bool, typer.Option("--no-figures", help="Write the report's tables only.")]
 
 

@@ -37,8 +37,8 @@ PILOT_TIMEOUT = 8.0
 MOST_SHOWN = 20  # of the unfinished runs
 
 
-def preview(study: Study, folder: Folder, workers: int | None) -> Iterator[str]:
-    """Writes nothing to the folder."""
+def preview(study: Study, folder: Folder, workers: int | None, estimate: bool = True) -> Iterator[str]:
+    """Writes nothing to the folder. Without `estimate`, it trains nothing either."""
     folder.format()  # refuses a newer one
     sampler = rounds(cells := Cells(adopting(study, folder)[0]), "")
     judge = Judge(first := next(sampler), inputs=(inputs := Current(study))).read(folder)
@@ -49,14 +49,16 @@ def preview(study: Study, folder: Folder, workers: int | None) -> Iterator[str]:
         if len(missing := np.flatnonzero(rows == MISSING)):
             break
     yield from outlook(plan, len(missing))
-    if len(missing):
+    if len(missing) and not estimate:
+        compile_for(cells, Backlog(cells, plan.runs, missing, plan.pruning, folder.artifacts))
+    elif len(missing):
         seconds = _from_stored(plan, rows, stored)
-        estimate = ("About", seconds, "the stored runs") if seconds else _from_pilot(cells, plan, missing)
-        if isinstance(estimate, str):
-            yield estimate
+        found = ("About", seconds, "the stored runs") if seconds else _from_pilot(cells, plan, missing)
+        if isinstance(found, str):
+            yield found
             return
         count = min(workers or default_workers(study.resources), len(missing))
-        bound, seconds, source = estimate
+        bound, seconds, source = found
         yield f"{bound} {duration(seconds / count)} on {counted(count, 'worker')}, judging by {source}."
     if not plan.complete:
         yield f"Later rounds depend on these results, and bring the study to at most {study.most_runs:,} runs."

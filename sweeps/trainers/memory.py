@@ -9,7 +9,7 @@ LIMIT_FILES = {"": "memory.max", "memory": "memory/memory.limit_in_bytes"}  # by
 
 
 def granted_bytes(root: Path = Path("/")) -> int:
-    """Returns the least of the machine's memory and the limits of this process's control groups and their parents."""
+    """Returns the least of the machine's memory, a Slurm job's, and the limits of this process's control groups."""
     limits, membership = [psutil.virtual_memory().total], root / "proc/self/cgroup"
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controller, group = line.split(":", 2)
@@ -17,7 +17,11 @@ def granted_bytes(root: Path = Path("/")) -> int:
             name, own = PurePosixPath(LIMIT_FILES[controller]), PurePosixPath(group.lstrip("/"))
             files = (root / "sys/fs/cgroup" / name.parent / each / name.name for each in (own, *own.parents))
             limits += [int(text) for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]
-    return int(min(limits))
+    # Not every site enforces a job's memory by a control group. --mem=0 asks for all.
+    per_node, per_cpu, cpus = (
+        int(os.environ.get(f"SLURM_{name}", 0)) for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return int(min(filter(None, [*limits, (per_node or per_cpu * cpus) * 2**20])))
 
 
 def spare_bytes() -> int:

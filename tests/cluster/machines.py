@@ -1,15 +1,18 @@
 """Machines made of Linux namespaces: each has its own network, processes, /tmp, home and sshd, and no route out."""
 
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import psutil
 
 from tests.sweeps.support import wait_until
 
+CHECKOUT = Path(__file__).parents[2]
 OWN_NAMESPACES = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
 ADDRESSES = {"laptop": "10.77.0.1", "head": "10.77.0.2", "worker": "10.77.0.3"}
 LIBRARIES = "/srv"  # where the machines see this Python's packages
@@ -30,6 +33,11 @@ ip address add "$3/24" dev eth0
 /usr/sbin/sshd -D -f /mnt/sshd_config -E /mnt/sshd.log &
 wait
 """
+PASSWD = """root:*:0:0::/mnt/home:/bin/bash
+sshd:*:99:99::/run/sshd:/bin/false
+user1:*:2001:100::/home/user1:/bin/bash
+user2:*:2002:100::/home/user2:/bin/bash
+"""
 SSHD = """
 HostKey /mnt/key
 AuthorizedKeysFile /mnt/key.pub
@@ -38,7 +46,7 @@ PidFile none
 """
 # In place of cluster.yaml's downloads: an environment of this Python's libraries, and the rlsweep that Ray has copied.
 INSTALL = f"""
-{PYTHON} -m venv --without-pip ~/rlsweep/venv
+${{1:-{PYTHON}}} -m venv --without-pip ~/rlsweep/venv
 cd ~/rlsweep/venv
 printf '%s\\n' ~/rlsweep {LIBRARIES} 'import shim' > $(echo lib/*/site-packages)/paths.pth
 cp ~/shim.py lib/*/site-packages
@@ -66,6 +74,19 @@ def build_network(scratch):
     call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", scratch / "key")
 
 
+def rehearse(play):
+    """Runs the program again in new namespaces, where it calls `play` with a scratch folder."""
+    if os.getpid() == 1:  # of the new namespaces, in which every process ends with this one
+        play(Path(sys.argv[1]))
+        return
+    if os.geteuid():
+        sys.exit("Making namespaces needs root.")
+    scratch, module = tempfile.mkdtemp(prefix="rehearsal-"), sys.modules["__main__"].__spec__.name
+    if subprocess.run([*OWN_NAMESPACES, sys.executable, "-m", module, scratch, *sys.argv[1:]], cwd=CHECKOUT).returncode:
+        sys.exit(f"Failed. The machines' disks and the logs are in {scratch}.")
+    shutil.rmtree(scratch)
+
+
 def furnish(home):
     home.mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("shim.py"), home)
@@ -82,7 +103,7 @@ class Machine:
         for key in ("key", "key.pub"):
             shutil.copy(scratch / key, self.disk)
         (self.disk / "sshd_config").write_text(SSHD)
-        (self.disk / "passwd").write_text("root:*:0:0::/mnt/home:/bin/bash\nsshd:*:99:99::/run/sshd:/bin/false\n")
+        (self.disk / "passwd").write_text(PASSWD)
         self.boot()
 
     def boot(self):
@@ -93,6 +114,10 @@ class Machine:
         (self.disk / "booted").unlink()
         call("ip", "link", "add", self.link, "type", "veth", "peer", "name", "eth0", "netns", self.process.pid)
         call("ip", "link", "set", self.link, "master", "switch", "up")
+
+    def entering(self):
+        """Returns the words that run a command on this machine."""
+        return ["nsenter", f"--target={self.process.children()[0].pid}", "--net", "--mount", "--uts", "--pid"]
 
     def kill(self):
         self.process.kill()
@@ -112,5 +137,5 @@ class Machine:
 
     def started(self):
         """The runs of study/walk.py that have begun here."""
-        log = self.home / "started"
+        log = self.home / f"started-on-{self.name}"
         return log.read_text().split() if log.exists() else []

@@ -11,8 +11,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,10 +18,9 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from tests.cluster.machines import ADDRESSES, OWN_NAMESPACES, Machine, build_network, furnish
+from tests.cluster.machines import ADDRESSES, CHECKOUT, Machine, build_network, furnish, rehearse
 from tests.sweeps.support import assert_same_record, record, wait_until
 
-CHECKOUT = Path(__file__).parents[2]
 SUBMIT = "ray submit cluster.yaml sweeps/submit.py --"
 BUNDLED = "demo --set seeds=20 --no-figures"
 WALK = "study/walk.toml --no-figures"
@@ -90,7 +87,7 @@ class Rehearsal:
     def slow_sweep(self, command):
         """Yields once the worker has just begun a run. The sweep speeds up afterwards."""
         for node in (self.head, self.worker):
-            (node.home / "started").unlink(missing_ok=True)
+            (node.home / f"started-on-{node.name}").unlink(missing_ok=True)
             (node.home / "slow").touch()
         process = self.start(command)
         wait_until(lambda: len(self.worker.started()) >= 6 or process.poll() is not None, 240)
@@ -194,17 +191,5 @@ class Rehearsal:
         self.compare("tmux", "local-walk")
 
 
-def main():
-    if os.getpid() == 1:  # of the new namespaces, in which every process ends with this one
-        Rehearsal(Path(sys.argv[1])).play()
-        return
-    if os.geteuid():
-        sys.exit("Making namespaces needs root.")
-    scratch = tempfile.mkdtemp(prefix="rehearsal-")
-    if subprocess.run([*OWN_NAMESPACES, sys.executable, "-m", __spec__.name, scratch], cwd=CHECKOUT).returncode:
-        sys.exit(f"Failed. The machines' disks and the last command's output are in {scratch}.")
-    shutil.rmtree(scratch)
-
-
 if __name__ == "__main__":
-    main()
+    rehearse(lambda scratch: Rehearsal(scratch).play())

@@ -1,9 +1,14 @@
-"""The test machines' sitecustomize. Ray finds its address by the route to a public DNS server; here, to the head."""
+"""The test machines' sitecustomize. Ray finds its address by the route to a public DNS server; here, to the head.
 
+Python's attempts to reach anything but these machines are stopped, and noted in the machine's /tmp.
+"""
+
+import os
 import sys
 from importlib.machinery import PathFinder
 
 HEAD = "10.77.0.2:6379"
+INSIDE = ("10.77.0.", "127.", "0.0.0.0", "::", "localhost", "laptop", "head", "worker")
 
 
 class Finder:
@@ -23,4 +28,14 @@ class Finder:
         return spec
 
 
+def stay_inside(event, arguments):
+    if event not in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect"):
+        return
+    address = arguments[1] if event == "socket.connect" else arguments
+    if isinstance(address, tuple) and address[0] and not os.fsdecode(address[0]).startswith(INSIDE):
+        os.close(os.open(f"/tmp/reached-for-{os.fsdecode(address[0])}", os.O_CREAT | os.O_RDONLY))
+        raise OSError(f"{address[0]} is outside the rehearsal")
+
+
 sys.meta_path.insert(0, Finder)
+sys.addaudithook(stay_inside)

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from sweeps.backends.local import visible_gpus
+from sweeps.backends.gpus import visible_gpus
 from sweeps.trainers.memory import granted_bytes
 
 
@@ -30,3 +30,13 @@ def test_memory_is_the_least_that_a_control_group_grants(tmp_path, membership, l
 def test_gpus_are_those_that_cuda_would_see(monkeypatch, variable, gpus):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
     assert visible_gpus() == gpus
+
+
+@pytest.mark.parametrize(
+    ("variables", "megabytes"),
+    [({"MEM_PER_NODE": 300}, 300), ({"MEM_PER_CPU": 50, "CPUS_ON_NODE": 4}, 200), ({"MEM_PER_NODE": 0}, None)],
+)
+def test_a_slurm_jobs_memory_counts_without_a_control_group(tmp_path, monkeypatch, variables, megabytes):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    assert granted_bytes(tmp_path) == (megabytes * 2**20 if megabytes else psutil.virtual_memory().total)

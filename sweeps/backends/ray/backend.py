@@ -3,14 +3,13 @@
 import math
 import os
 import pickle
-import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,8 +20,9 @@ from queue import SimpleQueue
 from threading import Lock, Thread
 
 from analysis.text import counted
-from sweeps.backends.local import visible_gpus, worker_places
-from sweeps.backends.ray import task
+from sweeps.backends.gpus import visible_gpus
+from sweeps.backends.local import worker_places
+from sweeps.backends.ray import private, slurm, task
 from sweeps.backends.ray.discovery import find_cluster
 from sweeps.backends.ray.messages import Census, Demand, Done, Failed, Lost, Node, Opening, Order, Refused, Report
 from sweeps.errors import InputError
@@ -44,19 +44,27 @@ class Flight:
 
 
 class RayBackend:
-    def __init__(self, workers: int | None, resources: Resources, log: Callable[[str], None]) -> None:
-        self._log, self._address = log, find_cluster(log)
+    """It uses a cluster that is running, or else starts a private Ray: on this machine, or on a Slurm job's nodes."""
+
+    def __init__(self, workers: int | None, resources: Resources, log: Callable[[str], None], on_slurm: bool) -> None:
+        self._log, self._address = log, None if on_slurm else find_cluster(log)
+        other_nodes = slurm.other_nodes() if on_slurm else 0
+        self._is_networked = bool(self._address or other_nodes)
         self._shape: dict[str, float] = {"CPU": resources.cpus}
         if resources.gpus:
             self._shape["GPU"] = resources.gpus if resources.gpus < 1 else math.ceil(resources.gpus)
-        if self._address:
-            self._limit, size = workers or sys.maxsize, {}
-            context = task.Context(task.software(), self._shape, str(Path.cwd()), None)
-        else:
+        self._limit, size = workers or sys.maxsize, dict[str, int]()
+        if on_slurm:
+            if not task.tasks_fitting(size := slurm.granted(), self._shape):
+                raise InputError(f"a run needs {_amounts(self._shape)}, but the job has {_amounts(size)} on this node")
+        elif not self._address:
             self._limit = len(worker_places(workers, resources))
             size = {"CPU": self._limit * resources.cpus, "GPU": len(visible_gpus()) if resources.gpus else 0}
-            context = task.Context({}, self._shape, str(Path.cwd()), dict(os.environ))
-        self._context = pickle.dumps(context)
+        software, environment = (
+            task.software() if self._is_networked else {},
+            None if self._address else dict(os.environ),
+        )
+        self._context = pickle.dumps(task.Context(software, self._shape, str(Path.cwd()), environment))
 
         self._flights: dict[int, Flight] = {}
         self._numbers = count()
@@ -70,11 +78,11 @@ class RayBackend:
         self._failure: Exception | None = None
         self._news: SimpleQueue[str] = SimpleQueue()
 
-        self._folder = f"/tmp/rlsweep-{secrets.token_hex(6)}"  # short, since it holds Unix sockets
+        self._folder = private.new_folder_name()
         self._sending = Lock()
         self._relay, self._socket = _start_relay()
         self._line = Connection(os.dup(self._socket.fileno()))
-        self._send(Opening(self._address, self._folder, self._shape, size, _callers_runtime_env()))
+        self._send(Opening(self._address, self._folder, self._shape, size, other_nodes, _callers_runtime_env()))
         self._listener = Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -83,9 +91,10 @@ class RayBackend:
             self._log(line)
         if self._failure:
             raise self._failure
-        if not self._address or self._nodes is None:
+        if not self._is_networked or self._nodes is None:
             return min(self._capacity, self._limit)
-        self._ask_autoscaler(min(wanted, self._limit, MOST_DEMAND))
+        if self._address:
+            self._ask_autoscaler(min(wanted, self._limit, MOST_DEMAND))
         # While work is plentiful, a second batch waits for each core. That hides the network's delay, and it moves
         # those autoscalers that ignore a request which they cannot meet in full.
         return min(max(self._capacity, min(wanted // 2, 2 * self._capacity), 1), self._limit)
@@ -105,7 +114,7 @@ class RayBackend:
         self._socket.close()
         self._relay.wait()
         shutil.rmtree(self._folder, ignore_errors=True)  # in case Ray has aborted the relay
-        if self._address and self._runs:
+        if self._is_networked and self._runs:
             shares = (f"{self._name(node)} did {counted(runs, 'run')}" for node, runs in self._runs.most_common())
             with suppress(OSError):  # the terminal may be what was lost
                 self._log(f"Nodes: {', '.join(shares)}.")
@@ -118,7 +127,7 @@ class RayBackend:
     def _launch(self, flight: Flight) -> None:
         # Each attempt has a number of its own, and is answered once: a batch that ran twice is still stored once.
         self._flights[number := next(self._numbers)] = flight
-        artifacts = flight.batch.artifacts if self._address and is_isolated(flight.batch.trainer) else None
+        artifacts = flight.batch.artifacts if self._is_networked and is_isolated(flight.batch.trainer) else None
         self._send(Order(number, self._context, pickle.dumps(flight.batch), tuple(self._refused), artifacts))
 
     def _send(self, message: Opening | Order | Demand) -> None:
@@ -174,12 +183,11 @@ class RayBackend:
         if self._capacity:
             cores = counted(min(self._capacity, self._limit) * int(self._shape["CPU"]), "core")
             used = counted(len(fits) - fits.count(0), "Ray node")
-            self._description = f"{cores} of {used if self._address else 'a private Ray'}"
+            self._description = f"{cores} of {used if self._is_networked else 'a private Ray'}"
         elif reasons := [reason for node, reason in self._refused.items() if node in nodes]:
             raise self._unusable(f"every node that could work is refused: {reasons[0]}")
         else:
-            needs = " and ".join(f"{amount:g} {name}" for name, amount in self._shape.items())
-            self._description = f"Ray, waiting for a node with {needs}"
+            self._description = f"Ray, waiting for a node with {_amounts(self._shape)}"
 
     def _name(self, node: str) -> str:
         return self._addresses.get(node, node[:8])
@@ -187,6 +195,10 @@ class RayBackend:
     def _unusable(self, cause: str) -> InputError:
         which = f"the Ray cluster at {self._address}" if self._address else "the private Ray"
         return InputError(f"cannot use {which}: {cause}")
+
+
+def _amounts(resources: Mapping[str, float]) -> str:
+    return " and ".join(f"{amount:g} {name}" for name, amount in resources.items())
 
 
 def _start_relay() -> tuple[subprocess.Popen[bytes], socket.socket]:

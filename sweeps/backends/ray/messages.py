@@ -8,9 +8,10 @@ class Opening(NamedTuple):
     """The driver's first message."""
 
     address: str | None  # None starts a private Ray
-    folder: str  # for the relay to make and work in
+    folder: Path  # for the relay to make and work in
     shape: dict[str, float]  # the CPU and GPU that one task takes
-    size: dict[str, int]  # those of a private Ray
+    size: dict[str, int]  # those of a private Ray on this machine
+    other_nodes: int  # of the Slurm job, which join that Ray
     runtime_env: dict[str, object]  # the calling program's, if it uses Ray itself
 
 

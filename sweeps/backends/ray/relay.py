@@ -7,7 +7,6 @@ that is killed still has someone to clear up after it.
 
 import logging
 import os
-import shutil
 import signal
 import sys
 import threading
@@ -17,22 +16,19 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
-from sweeps.backends.ray import private
+from sweeps.backends.ray import private, slurm
 from sweeps.backends.ray.archive import Archive
 from sweeps.backends.ray.messages import Census, Demand, Done, Failed, Lost, Node, Opening, Order, Refused, Report
 
 CENSUS_SECONDS = 1.0
 FAREWELL_SECONDS = 5.0
 ENVIRONMENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # "my address" is loopback, not the route towards a public DNS server
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
     "RAY_DEDUP_LOGS": "0",  # Ray would hold back printed lines that differ only in their numbers
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # Ray would print a stack trace for a scheduler's SIGTERM
     "RAY_NUM_REDIS_GET_RETRIES": "2",  # attempts to reach the head, of up to 40 seconds each
 }
 
@@ -60,7 +56,8 @@ class Relay:
         self._orders: SimpleQueue[Order | Demand] = SimpleQueue()
         self._reports: SimpleQueue[Report] = SimpleQueue()
         self._farewell: Callable[[], None] = lambda: None
-        self._folder = Path(self._opening.folder)
+        self._folder = self._opening.folder
+        self._other_nodes: slurm.OtherNodes | None = None
         self._folder.mkdir(0o700)
 
     def serve(self) -> NoReturn:
@@ -105,18 +102,28 @@ class Relay:
             reference.future().add_done_callback(partial(self._land, order.number))
 
     def _connect(self) -> Any:
-        address, _, _, size, runtime_env = self._opening
+        address, _, _, size, other_nodes, runtime_env = self._opening
         os.chdir(self._folder)  # Ray puts the current folder first on its workers' import path
-        arguments = {"address": address, "runtime_env": runtime_env} if address else private.prepare(self._folder, size)
+        if address:
+            os.environ.update(private.NO_REPORTS | private.LOOPBACK)
+            arguments: dict[str, Any] = {"address": address, "runtime_env": runtime_env}
+        else:
+            arguments = private.prepare(self._folder, size, networked=bool(other_nodes))
         os.environ.update(ENVIRONMENT)
         import ray
 
         ray.init(**arguments, logging_level=logging.ERROR)
+        if other_nodes:
+            token = (self._folder / private.TOKEN).read_text()
+            self._other_nodes = slurm.OtherNodes(other_nodes, ray.get_runtime_context().gcs_address, token)
+            self._farewell = self._other_nodes.stop
         return ray
 
     def _take_censuses(self, ray: Any) -> None:
         while True:
             alive = [each for each in ray.nodes() if each["Alive"]]
+            if self._other_nodes and self._other_nodes.step.poll() is not None and len(ray.nodes()) == 1:
+                raise RuntimeError("none of the job's other nodes could join it")
             self._reports.put(Census([Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"]) for n in alive]))
             time.sleep(CENSUS_SECONDS)
 
@@ -132,8 +139,8 @@ class Relay:
         with suppress(Exception):
             (farewell := threading.Thread(target=self._farewell)).start()
             farewell.join(FAREWELL_SECONDS)
-            private.end_processes()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(Exception):
+            private.clear_up(self._folder)
         os.killpg(0, signal.SIGKILL)  # this process, and whatever Ray started meanwhile. Its tasks end with it.
         raise AssertionError
 

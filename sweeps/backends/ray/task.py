@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -32,7 +33,7 @@ def software() -> dict[str, str]:
     return {"rlsweep": fingerprint("rlcore", "sweeps")[:12], **{name: version(name) for name in ("numba", "numpy")}}
 
 
-def tasks_fitting(resources: dict[str, float], shape: dict[str, float]) -> int:
+def tasks_fitting(resources: Mapping[str, float], shape: dict[str, float]) -> int:
     cores, gpus, share = resources.get("CPU", 0), resources.get("GPU", 0), shape.get("GPU", 0)
     if not share:
         return int(cores // shape["CPU"])
@@ -81,7 +82,8 @@ def _new_supervisor(context: Context, devices: str | None) -> Supervisor:
     here = ray.get_runtime_context().get_node_id()
     resources = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
     environment = dict(os.environ if context.environment is None else context.environment)
-    if "GPU" in context.shape and devices is not None:
+    environment.pop(DEVICES, None)  # the driver's may be other jobs' on this node
+    if devices is not None:
         environment[DEVICES] = devices
     environment["RLSWEEP_WORKERS"] = str(tasks_fitting(resources, context.shape))
     with suppress(OSError):  # relative paths mean what they do to the driver, on the nodes that have its folder

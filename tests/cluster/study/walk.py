@@ -1,6 +1,7 @@
 """A user's trainer. It notes each start in its machine's home, and is slow for as long as that holds a file `slow`."""
 
 import os
+import socket
 import time
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from analysis import distance
 
 
 def train(params, seed):
-    with (Path.home() / "started").open("a") as log:
+    with (Path.home() / f"started-on-{socket.gethostname()}").open("a") as log:
         log.write(f"{params['drift']}/{seed}\n")
     time.sleep(os.access(Path.home() / "slow", os.F_OK))  # unlike exists(), this makes no input of it
     reached = distance(params["drift"], seed)

@@ -1,5 +1,5 @@
-# An autoscaling Ray cluster on AWS. Set ImageId below, then run `ray up cluster.yaml` in this folder.
-# docs/clusters.md has the other commands, and the lines that make this a list of your own machines.
+# An autoscaling Ray cluster on AWS. Deploy cluster-setup.yaml, fill in the two SET-THIS, and run `ray up cluster.yaml`
+# in this folder. docs/clusters.md has the commands, and the lines that make this a list of your own machines.
 cluster_name: rlsweep
 auth_mode: token
 max_workers: 8
@@ -9,7 +9,7 @@ idle_timeout_minutes: 5
 provider:
   type: aws
   region: us-west-2
-  cache_stopped_nodes: false  # `ray down` leaves no disk to pay for, so fetch the results first
+  cache_stopped_nodes: true  # `ray down` only stops the head, and `ray up` brings it back with its results
 
 auth:
   ssh_user: ubuntu
@@ -25,13 +25,17 @@ available_node_types:
       #     --name /aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
       ImageId: &image ami-SET-THIS
       BlockDeviceMappings:
-        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3}}
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3, DeleteOnTermination: false}}
+      # Both come from cluster-setup.yaml. Without them Ray opens SSH to the world, and grants all of EC2 and S3.
+      SecurityGroupIds: &firewall [sg-SET-THIS]
+      IamInstanceProfile: {Name: rlsweep-head}
   spot:
     min_workers: 0
     resources: {CPU: 16}
     node_config:
       InstanceType: c7a.4xlarge
       ImageId: *image
+      SecurityGroupIds: *firewall
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 30, VolumeType: gp3}}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ray.autoscaler import tags
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from sweeps import submit
@@ -28,6 +29,25 @@ def test_ray_accepts_the_cluster_file_and_adds_none_of_its_unsafe_defaults(confi
     assert not re.search(r"0\.0\.0\.0|ray-wheels|dev0", str(prepared))
     for role in ("head", "worker"):
         assert "--disable-usage-stats" in prepared[f"{role}_start_ray_commands"][-1]
+
+
+def test_ray_is_left_no_firewall_or_role_to_make_and_no_disk_to_delete(config):
+    nodes = {name: each["node_config"] for name, each in config["available_node_types"].items()}
+    head = nodes[config["head_node_type"]]
+    assert all(each["SecurityGroupIds"] for each in nodes.values())
+    assert [name for name, each in nodes.items() if "IamInstanceProfile" in each] == [config["head_node_type"]]
+    assert config["provider"]["cache_stopped_nodes"] and "InstanceMarketOptions" not in head  # spot ones cannot stop
+    assert head["BlockDeviceMappings"][0]["Ebs"]["DeleteOnTermination"] is False
+
+
+def test_the_heads_rights_go_by_the_names_and_tags_that_ray_uses(config):
+    setup = yaml.load((CHECKOUT / "cluster-setup.yaml").read_text(), yaml.BaseLoader)
+    name, resources = setup["Parameters"]["ClusterName"]["Default"], setup["Resources"]
+    profile = resources["HeadProfile"]["Properties"]["InstanceProfileName"].replace("${ClusterName}", name)
+    assert name == config["cluster_name"]
+    assert config["available_node_types"]["head"]["node_config"]["IamInstanceProfile"] == {"Name": profile}
+    conditions = set(re.findall(r"Tag/([\w-]+)': '(\w+)", str(resources["Head"])))
+    assert conditions == {(tags.TAG_RAY_CLUSTER_NAME, "ClusterName"), (tags.TAG_RAY_NODE_KIND, tags.NODE_KIND_WORKER)}
 
 
 def test_the_files_that_the_cluster_gets_exist(config):

@@ -16,6 +16,7 @@ from sweeps.backends.protocol import Backend
 from sweeps.code.inputs import Digests, Input
 from sweeps.driver.backlog import Backlog
 from sweeps.driver.freshness import Current, changed_in_mid_sweep, format_1_edits
+from sweeps.driver.interrupts import Interrupt, deferring_interrupt
 from sweeps.driver.progress import Progress
 from sweeps.driver.scheduler import work_through
 from sweeps.driver.stages import backlogs
@@ -174,32 +175,40 @@ class Sweep:
 
     def _fill(self, plan: Plan, backlog: Backlog, backend: Backend, has_results: bool) -> bool:
         """Returns False if the study is hopeless."""
-        total = self.done + len(backlog)
-        try:
-            for tables in work_through(backlog, backend):
-                import_module("sweeps.judging.results")  # slow the first time, which is best spent while workers start
-                for table in tables:
-                    self.writer.add(table)
-                    self.done += len(table)
-                    self.errors += len(table) - table["error"].null_count
-                if stored := self.writer.flush_if_due():
-                    self._judge(plan, stored)
-                    self._check_objective(plan)
-                    # The runs in flight still finish. One of them may show that the file in question is an output.
-                    if (changed := self._changed_meanwhile()) and not backlog.on_hold:
-                        self.progress.log(f"{listing(names_of(changed))} has changed; waiting for the runs under way.")
-                    backlog.on_hold = bool(changed)
-                self.journal.update_if_due(plan, self.progress.time_left(self.done, total))
-                self.progress.show(self.done, total, self.errors, backend.describe())
-                if not has_results and HOPELESS_AFTER <= self.errors == self.done < total:
+        with deferring_interrupt() as interrupt:
+            try:
+                if not self._store_runs(plan, backlog, backend, has_results, interrupt):
                     return False
-        finally:
-            self._judge(plan, self.writer.flush())
+            finally:
+                self._judge(plan, self.writer.flush())
         if changed := self._changed_meanwhile():
             raise changed_in_mid_sweep(changed)
         self._check_objective(plan)
         backlog.on_hold = False
         return not backlog or self._fill(plan, backlog, backend, has_results)
+
+    def _store_runs(
+        self, plan: Plan, backlog: Backlog, backend: Backend, has_results: bool, interrupt: Interrupt
+    ) -> bool:
+        total = self.done + len(backlog)
+        for tables in work_through(backlog, backend, interrupt):
+            import_module("sweeps.judging.results")  # slow the first time, which is best spent while workers start
+            for table in tables:
+                self.writer.add(table)
+                self.done += len(table)
+                self.errors += len(table) - table["error"].null_count
+            if stored := self.writer.flush_if_due():
+                self._judge(plan, stored)
+                self._check_objective(plan)
+                # The runs in flight still finish. One of them may show that the file in question is an output.
+                if (changed := self._changed_meanwhile()) and not backlog.on_hold:
+                    self.progress.log(f"{listing(names_of(changed))} has changed; waiting for the runs under way.")
+                backlog.on_hold = bool(changed)
+            self.journal.update_if_due(plan, self.progress.time_left(self.done, total))
+            self.progress.show(self.done, total, self.errors, backend.describe())
+            if not has_results and HOPELESS_AFTER <= self.errors == self.done < total:
+                return False
+        return True
 
 
 def outlook(plan: Plan, missing: int) -> Iterator[str]:

@@ -13,6 +13,7 @@ import pytest
 import tomli_w
 
 import sweeps
+from sweeps.driver import interrupts
 from sweeps.store import shards
 from tests.sweeps import interruptions
 from tests.sweeps.processes import running
@@ -169,6 +170,19 @@ def test_in_mid_sweep_readers_work_and_a_second_driver_is_refused(tmp_path, stud
         assert 0 < len(pd.read_parquet(tmp_path / "out/report/runs.parquet")) < 1_200_000
         assert interruptions.interrupt(driver, signal.SIGINT, tmp_path) == 130
     assert not record(tmp_path / "out").duplicated(["cell_id", "seed"]).any()
+
+
+def test_ctrl_c_stores_the_runs_that_have_finished_in_a_batch_under_way(tmp_path, monkeypatch):
+    def train(params, seed):
+        if seed == 6:
+            os.kill(params["driver"], signal.SIGINT)
+        return 1.0
+
+    monkeypatch.setitem(interrupts.GRACE_SECONDS, signal.SIGINT, 60.0)  # for a busy machine
+    with pytest.raises(KeyboardInterrupt):
+        sweeps.run({"seeds": 40, "trainer": {"function": train, "driver": os.getpid()}}, tmp_path, workers=1)
+    assert set(range(6)) <= set(record(tmp_path)["seed"]) < set(range(40))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_after_being_killed_at_random_moments_a_sweep_ends_as_if_it_never_was(tmp_path):

@@ -6,23 +6,30 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 PARTIAL = ".rlsweep-partial"
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as some network file systems answer
 
 
 def atomic_write(path: Path, content: bytes | memoryview) -> None:
-    """A reader, or a crash, finds either all of the content or what was there before."""
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """A reader, or a crash, finds either all that was written or what was there before."""
+    temporary = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         with temporary.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(path)
         _sync(path.parent)
     except OSError as error:  # a full disk does not say which file it was
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise (OSError(error.errno, error.strerror, str(path)) if error.errno else error) from None
     finally:
         with suppress(OSError):
             temporary.unlink()

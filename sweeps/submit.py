@@ -3,7 +3,7 @@
     ray submit cluster.yaml sweeps/submit.py -- STUDY [OPTIONS]
     ray job submit --working-dir FOLDER -- python -m sweeps.submit STUDY [OPTIONS]
 
-The options are those of `rlsweep run`. Results stay on the head, by default in ~/results/NAME.
+The options are those of `rlsweep run`. Results go to ~/results/NAME on the head, or to --out, which may be a bucket.
 """
 
 import sys
@@ -32,13 +32,16 @@ def main() -> None:
         os.environ["RAY_ADDRESS"] = "auto"
     import_libraries_first()
     from sweeps.cli import app
+    from sweeps.errors import InputError
     from sweeps.store.placement import folder_for
 
-    if given.out == "":
-        parser.error("--out is empty")
     file = Path(given.study).expanduser()
-    out = folder_for(file.stem, file.resolve() if file.is_file() else None, given.out).absolute()
-    print(f"Results go to {out} on {os.uname().nodename}.", file=sys.stderr)
+    try:
+        out = folder_for(file.stem, file.resolve() if file.is_file() else None, given.out)
+    except InputError as error:
+        parser.error(str(error))
+    if isinstance(out, Path):
+        print(f"Results go to {(out := out.absolute())} on {os.uname().nodename}.", file=sys.stderr)
     sys.argv = ["rlsweep", "run", *sys.argv[1:], "--backend", "ray", "--out", str(out)]
     app.main()
 

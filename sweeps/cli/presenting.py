@@ -14,6 +14,8 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def present(results: "Results", figures: bool) -> None:
     print_lines(["", *results.summary, ""])
+    if results.url:
+        print(f"Stored in {results.url}, with a copy on this machine:")
     if figures:
         print(f"Report: {results.folder / 'report' / 'index.html'}")
     print(f"Tables: {results.folder / 'report'} (runs.parquet, cells.parquet, regions.parquet, ...)", flush=True)

@@ -73,7 +73,7 @@ class Current(Expected):
         if fits and not place.exists():
             artifacts.path.rename(place)
         elif not fits and not is_aside:
-            artifacts.path.rename(place.with_name(run_id + SET_ASIDE + os.urandom(4).hex()))
+            artifacts.set_aside()
 
     def check_ignored(self) -> None:
         """Refuses a name that no run has read, unless it is something that one yet might."""

@@ -3,7 +3,6 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from os import PathLike
 from os.path import normpath
 from pathlib import Path
@@ -29,7 +28,7 @@ from sweeps.judging.results import Results, analyse
 from sweeps.store.folder import LOCATION, Folder, listing
 from sweeps.store.placement import folder_for
 from sweeps.store.plan import MISSING, Plan
-from sweeps.store.writer import open_for_writing
+from sweeps.store.writer import open_for_writing, timestamp
 
 SCALES = {False: "", True: ", on a log scale", "complement": ", on the scale of log(1 - x)"}
 
@@ -113,10 +112,10 @@ def _make_way(folder: Folder, plan: Plan) -> None:
     earlier, _ = folder.earlier_plan()
     if earlier and (lacking := [each for each in _sources(earlier) if each not in _sources(plan)]):
         raise InputError(
-            f"{folder.path} holds the import of {listing(lacking)}; choose another folder, or name all files at once"
+            f"{folder.address} holds the import of {listing(lacking)}; choose another folder, or name all files at once"
         )
     if earlier and earlier.cells["cell_id"][0] != plan.cells["cell_id"][0]:
-        kept = folder.plan_file.with_stem(f"plan-{datetime.now(UTC):%Y%m%dT%H%M%S%f}")
+        kept = folder.plan_file.with_stem(f"plan-{timestamp()}")
         atomic_write(kept, folder.plan_file.read_bytes())
         folder.log(f"The earlier import differs. To see its report again, rename {kept} to {folder.plan_file.name}.")
 

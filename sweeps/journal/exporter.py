@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import BaseFileLock, FileLock
-
+from analysis.files import flocked
 from sweeps.judging.judge import Judge
 from sweeps.store.folder import Folder
 from sweeps.store.plan import Plan
@@ -21,9 +20,9 @@ REST = 100  # times as long as an update kept the processor busy
 CELL_SECONDS = 1e-5  # a guess at the first one's cost
 
 
-def keeper_lock(journal: Path) -> BaseFileLock:
+def keeper_lock(journal: Path, wait: bool = True) -> AbstractContextManager[bool]:
     """Not the sweep's own lock: a sweep that starts while a dashboard mends the journal waits, and is not refused."""
-    return FileLock(journal.with_name(".optuna.lock"))
+    return flocked(journal.with_name(".optuna.lock"), wait)
 
 
 class Exporter:

@@ -14,7 +14,6 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import optuna_dashboard  # type: ignore[import-untyped]
 import pyarrow as pa
-from filelock import Timeout
 
 from sweeps.journal import notes
 from sweeps.journal.exporter import keeper_lock
@@ -25,6 +24,7 @@ from sweeps.store.folder import Folder
 from sweeps.store.plan import Plan
 
 HOST = "127.0.0.1"
+FOLLOW_SECONDS, REST = 10.0, 5  # between looks at a bucket: at least this, and so many times the last one's length
 FRAME = Path(__file__).with_name("frame.html")
 
 
@@ -36,6 +36,7 @@ class Dashboard:
         self._folder, self._study, self._lock = folder, Study(folder.journal, folder.log), threading.Lock()
         # For each file, these are an application, a name, and the ids that the folder's study has had.
         self._serving = lru_cache(1)(lambda storage: (optuna_dashboard.wsgi(storage), time.time(), set[int | None]()))
+        self._is_live_elsewhere, self._next_look = folder.is_copy and folder.storage.is_being_written(), 0.0
         try:
             self._mend()
         except OSError:
@@ -57,7 +58,9 @@ class Dashboard:
         if path == "/rlsweep/figures":
             return reply(self._read()[2].preview(), "text/html")
         with self._lock:
-            if journal.shown().get("status", "running") == "running":
+            if self._folder.is_copy:
+                self._follow()
+            elif journal.shown().get("status", "running") == "running":
                 self._mend()  # which does nothing, unless the sweep was killed or the journal is gone
             dashboard, file, ours = self._serving(storage := journal.storage)
             ours.add(journal.study)
@@ -84,8 +87,21 @@ class Dashboard:
 
     def _mend(self) -> None:
         """Brings the journal up to date, unless a sweep is keeping it."""
-        with suppress(Timeout), keeper_lock(self._study.journal.path).acquire(timeout=0):
-            self._study.update(*self._read())
+        with suppress(BlockingIOError), keeper_lock(self._study.journal.path, wait=False) as locked:
+            if self._is_live_elsewhere:
+                self._study.update(*self._read()[:2], left="")
+            elif locked or not self._folder.storage.is_being_written():
+                self._study.update(*self._read())
+
+    def _follow(self) -> None:
+        """A bucket has no journal, so this keeps one in the copy, also for a sweep on another machine."""
+        if (began := time.monotonic()) < self._next_look:
+            return
+        with suppress(OSError):  # while the bucket does not answer, the page stays as it is
+            was_live, self._is_live_elsewhere = self._is_live_elsewhere, self._folder.storage.is_being_written()
+            if self._folder.refresh() or was_live != self._is_live_elsewhere or not self._study.journal.shown():
+                self._mend()
+        self._next_look = time.monotonic() + max(FOLLOW_SECONDS, REST * (time.monotonic() - began))
 
 
 class Server(ThreadingMixIn, WSGIServer):

@@ -15,7 +15,9 @@ from sweeps.errors import InputError
 from sweeps.judging.description import description
 from sweeps.judging.frames import curves_frame, frames, unfinished_frame
 from sweeps.judging.live import unfinished
+from sweeps.store.disk import Disk
 from sweeps.store.folder import Folder
+from sweeps.store.layout import REPORT
 from sweeps.store.plan import Plan
 
 
@@ -26,6 +28,12 @@ class Results:
     folder: Path
     design: Design = field(repr=False)
     _tables: tables.Tables = field(repr=False)
+    _storage: Disk = field(repr=False)
+
+    @property
+    def url(self) -> str | None:
+        """Where the results are kept, if that is a bucket. `folder` is then this machine's copy."""
+        return None if self._storage.address == self.folder else str(self._storage.address)
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -101,8 +109,9 @@ class Results:
 
     def write_report(self, figures: bool = True) -> Path:
         """Returns the page or, without figures, the folder of the tables."""
-        writing.write(self.folder / "report", self.design, self._tables, figures)
-        return self.folder / "report" / ("index.html" if figures else "")
+        with self._storage.publishing(REPORT):
+            writing.write(self.folder / REPORT, self.design, self._tables, figures)
+        return self.folder / REPORT / ("index.html" if figures else "")
 
 
 def analyse(folder: Folder, plan: Plan, judged: pa.Table) -> Results:
@@ -111,4 +120,4 @@ def analyse(folder: Folder, plan: Plan, judged: pa.Table) -> Results:
     built = tables.build(design, own.cells, own.runs, curves_frame(folder, judged, own))
     if begun := unfinished(folder, plan, judged):
         built = tables.with_unfinished(built, unfinished_frame(begun))
-    return Results(folder.path, design, built)
+    return Results(folder.path, design, built, folder.storage)

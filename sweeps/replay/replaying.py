@@ -28,6 +28,7 @@ from sweeps.replay.saving import save
 from sweeps.replay.stored import Stored, find
 from sweeps.store.columns import METRIC
 from sweeps.store.folder import Folder
+from sweeps.store.layout import REPLAYS
 from sweeps.study.resolve import Source, load_study
 
 MOST_EPISODES = 1_000_000
@@ -47,7 +48,7 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
     """Writes folder/replays/run_id. `study` supplies code that is not built in; `episodes` are played greedily."""
     if not 1 <= episodes <= MOST_EPISODES:
         raise InputError(f"episodes must be between 1 and {MOST_EPISODES:,}, but is {episodes}")
-    opened = Folder(Path(folder).expanduser(), log_to_stderr)
+    opened = Folder(folder, log_to_stderr)
     use_disk_cache(log_to_stderr)
     stored = find(opened, run_id, None if study is None else load_study(study))
     row, spec, trainer = stored.row, stored.spec, stored.trainer
@@ -89,7 +90,8 @@ def replay(folder: str | PathLike[str], run_id: str, *, study: Source | None = N
         "training.parquet": curve.to_parquet(),
         "evaluation.parquet": evaluation.to_parquet(),
     }
-    save(place := opened.path / "replays" / run_id, files, log_to_stderr)
+    with opened.storage.publishing(name := f"{REPLAYS}/{run_id}"):
+        save(place := opened.path / name, files, opened.log)
     return Replay(place, summary, arrays, curve, evaluation, trajectories)
 
 

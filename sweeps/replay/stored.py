@@ -18,7 +18,7 @@ from sweeps.identity.spec import Config, PartConfig, RunSpec
 from sweeps.store import shards
 from sweeps.store.columns import METRIC, equals
 from sweeps.store.folder import LOCATION, Folder
-from sweeps.store.format_1 import ALIAS
+from sweeps.store.format_1 import id_columns
 from sweeps.store.plan import precedence
 from sweeps.study.model import Study
 from sweeps.study.parts import NOUNS, compiled_part, fix_parameters
@@ -46,7 +46,7 @@ class Stored(NamedTuple):
 def find(folder: Folder, run_id: str, study: Study | None) -> Stored:
     if folder.plan().design.imported:
         raise InputError(
-            f"the runs in {folder.path} were imported, so rlsweep has no code with which to train them again"
+            f"the runs in {folder.address} were imported, so rlsweep has no code with which to train them again"
         )
     row = _row(folder, run_id)
     config = Config.parse(row["config"])
@@ -73,19 +73,19 @@ def _trainer(config: Config, studies: list[Study]) -> CompiledTrainer:
 
 def _row(folder: Folder, run_id: str) -> dict[str, Any]:
     expected = folder.plan().inputs  # or says that this is no results folder
-    where = f"the column run_id of {folder.report / 'runs.parquet'}"
     if not (parts := RUN_ID.fullmatch(run_id)):
+        where = f"the column run_id of {folder.address / 'report/runs.parquet'}"
         raise InputError(f"\"{run_id}\" is not a run's id, which is a cell's id, a dash and a seed: see {where}")
     rows = shards.joined([_of_run(chunk, parts[1], int(parts[2])) for chunk in folder.read(curves=False)])
     if not len(rows):
-        raise InputError(f"{folder.path} has no run {run_id}: see {where}")
+        raise folder.unknown_run(run_id)
     outdated = np.array([not expected.accepts(usage.inputs if usage else None) for usage in shards.usages(rows)])
     (row,) = folder.take(rows[LOCATION].to_numpy()[np.lexsort((*precedence(rows), outdated))[:1]]).to_pylist()
     return dict(row)
 
 
 def _of_run(stored: pa.Table, cell_id: str, seed: int) -> pa.Table:
-    of_cell = np.any([equals(stored, name, cell_id) for name in ("cell_id", ALIAS) if name in stored.column_names], 0)
+    of_cell = np.any([equals(stored, name, cell_id) for name in id_columns(stored)], 0)
     return stored.filter(of_cell & (stored["seed"].to_numpy() == seed))
 
 

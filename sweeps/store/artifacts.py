@@ -14,7 +14,7 @@ from sweeps.store.record import Failure, Usage
 
 LOG, REPORTS, USAGE = "output.log", "reports.jsonl", "usage.json"
 LAST_LINES, LAST_BYTES = 20, 4000
-SET_ASIDE = ".other-inputs-"  # follows the run's id in the name of a folder that was made from other inputs
+SET_ASIDE = ".other-inputs-"  # follows the run's id in the name of a folder that the run must not resume from
 
 
 class Artifacts(NamedTuple):
@@ -56,6 +56,10 @@ class Artifacts(NamedTuple):
             lines = log.read().decode(errors="replace").strip().splitlines()[-LAST_LINES:]
             return failure._replace(message="\n".join([*lines, failure.message]))
         return failure
+
+    def set_aside(self) -> Path:
+        """Moves the folder out of the way of the run's next attempt."""
+        return self.path.rename(self.path.with_name(self.path.name + SET_ASIDE + os.urandom(4).hex()))
 
     def open(self) -> None:
         """Begins an attempt."""

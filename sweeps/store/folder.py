@@ -1,9 +1,10 @@
-"""Reads a results folder. Nothing here writes, waits for a lock, or runs code from the folder."""
+"""Reads a results folder. Nothing here changes it, waits for its writer to end, or runs code from it."""
 
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ import pyarrow as pa
 
 from analysis.arrays import Ints
 from sweeps.errors import InputError
-from sweeps.store import shards
+from sweeps.store import layout, shards
+from sweeps.store.address import Url, address_of
+from sweeps.store.bucket import Bucket
 from sweeps.store.disk import Disk
-from sweeps.store.placement import MARKER
 from sweeps.store.plan import Plan
 from sweeps.store.plan_file import decode_plan
 from sweeps.store.record import Usage
@@ -25,37 +27,54 @@ CHUNK_BYTES = 16 * 2**20
 
 
 class Folder:
-    def __init__(self, path: Path, log: Callable[[str], None]) -> None:
-        self.path, self.log, self.storage = path, log, Disk(path, log)
-        self.marker = path / MARKER
-        self.plan_file, self.study_file = path / "plan.parquet", path / "resolved.toml"
-        self.runs, self.report, self.journal = path / "runs", path / "report", path / "optuna.log"
-        self.artifacts = path.resolve() / "artifacts"  # which has a folder for each run that needs one
-        self.ledger = self.runs / "_shards.txt"  # Parquet readers skip names that start with _
+    def __init__(self, address: str | PathLike[str] | Url, log: Callable[[str], None]) -> None:
+        self.address = address = address_of(address)
+        self.storage = Bucket(address, log) if isinstance(address, Url) else Disk(address, log)
+        self.path = path = self.storage.path
+        self._log, self.is_copy = log, path != address
+        self.marker, self.plan_file, self.study_file = path / layout.MARKER, path / layout.PLAN, path / layout.STUDY
+        self.runs, self.ledger, self.journal = path / layout.RUNS, path / layout.LEDGER, path / layout.JOURNAL
+        self.artifacts = path.resolve() / layout.ARTIFACTS  # which has a folder for each run that needs one
         self._skipped: set[Path] = set()
         self._numbers: dict[Path, int] = {}
+        self.refresh()
+
+    def log(self, message: str) -> None:
+        """Names files as the user knows them, and not by this machine's copy."""
+        self._log(message.replace(str(self.path), str(self.address)))
+
+    def refresh(self) -> bool:
+        """Catches up with a folder that is kept elsewhere, and returns whether it had changed."""
+        self.storage.fetch([layout.MARKER])  # without which the other files may be anyone's, and of any size
+        return (self.marker.exists() or self.runs.exists()) and self.storage.fetch(layout.RECORD)
 
     def format(self) -> int | None:
         """Returns None if this is no results folder, and raises if it is of a newer format."""
         if not self.marker.is_file():
             return None
         try:
-            shards.check_format(version := json.loads(self.marker.read_bytes())["format"], self.path)
+            shards.check_format(version := json.loads(self.marker.read_bytes())["format"], self.address)
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-            raise InputError(f'{self.marker} is damaged; it should hold {{"format": {shards.FORMAT}}}') from None
+            marker = self.address / layout.MARKER
+            raise InputError(f'{marker} is damaged; it should hold {{"format": {shards.FORMAT}}}') from None
         return int(version)
 
     def plan(self) -> Plan:
         if not self.format() or not self.plan_file.is_file():
             raise InputError(
-                f"{self.path} holds no results of `rlsweep run`"
+                f"{self.address} holds no results of `rlsweep run`"
                 if self.path.exists()
                 else f"there is no folder {self.path}"
             )
         try:
             return decode_plan(self.plan_file.read_bytes())[0]
         except shards.Damaged as error:
-            raise InputError(f"{self.plan_file} is damaged ({error}); running the study again rewrites it") from None
+            plan = self.address / layout.PLAN
+            raise InputError(f"{plan} is damaged ({error}); running the study again rewrites it") from None
+
+    def unknown_run(self, run_id: str) -> InputError:
+        table = self.address / layout.REPORT / "runs.parquet"
+        return InputError(f"{self.address} has no run {run_id}: see the column run_id of {table}")
 
     def earlier_plan(self) -> tuple[Plan | None, dict[str, Any]]:
         """Returns the plan of the study that was run last, and its provenance."""

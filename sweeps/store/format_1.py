@@ -20,6 +20,11 @@ ALIAS, RULE = "alias", "rule"
 SUCCESSES = {"cart-pole": "timeout"}  # of the built-in environments whose success is not "goal"
 
 
+def id_columns(table: pa.Table) -> list[str]:
+    """Returns the columns with the ids that the table's runs answer to."""
+    return [name for name in ("cell_id", ALIAS) if name in table.column_names]
+
+
 def upgrade_shard(table: pa.Table) -> pa.Table:
     converged, exhausted = (equals(table, "status", status) for status in ("converged", "exhausted"))
     texts = table["settings"].cast(pa.string()).combine_chunks().dictionary_encode()

@@ -7,17 +7,17 @@ from os import PathLike
 from pathlib import Path
 
 from sweeps.errors import InputError
+from sweeps.store.address import Address, Url, address_of
+from sweeps.store.layout import MARKER
 from sweeps.study.model import Study
 
-MARKER = "rlsweep.json"
 
-
-def folder_for(name: str, file: Path | None, out: str | PathLike[str] | None) -> Path:
+def folder_for(name: str, file: Path | None, out: str | PathLike[str] | None) -> Address:
     """By default it is results/NAME or, while that is another study file's, NAME with the file's folders before it."""
     if out is not None:
         if not os.fspath(out).strip():  # as from a shell variable that is not set
             raise InputError('--out: is empty; name a folder, or write "." for the current one')
-        return lasting(Path(out).expanduser())
+        return address if isinstance(address := address_of(out), Url) else lasting(address)
     folders = file.parent.parts[1:] if file else ()
     names = ("-".join([*folders[len(folders) - depth :], name]) for depth in range(len(folders) + 1))
     owners = {(folder := lasting(Path("results", each))): _owner(folder) for each in names}
@@ -32,9 +32,11 @@ def lasting(path: Path) -> Path:
     return Path.home() / whole.relative_to(copy) if copy else path
 
 
-def way_to_study(folder: Path, study: Study) -> str | None:
+def way_to_study(folder: Address, study: Study | None) -> str | None:
     """The way is relative, so that a project can move."""
-    return os.path.relpath(lasting(study.file), folder.resolve()) if study.file and not study.is_bundled else None
+    if isinstance(folder, Url) or not (study and study.file) or study.is_bundled:
+        return None
+    return os.path.relpath(lasting(study.file), folder.resolve())
 
 
 def _owner(folder: Path) -> Path | None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from analysis.arrays import Ints
 from analysis.design import Design
 from sweeps.store.columns import equals
-from sweeps.store.format_1 import ALIAS
+from sweeps.store.format_1 import id_columns
 from sweeps.store.inputs import Expected
 from sweeps.store.pruning import WHOLE, Pruning
 
@@ -79,8 +79,7 @@ class Plan:
 
     def places(self, stored: pa.Table) -> pa.ChunkedArray:
         """Returns the place of each stored run's cell among the plan's, or null."""
-        ids = [name for name in ("cell_id", ALIAS) if name in stored.column_names]
-        return pc.coalesce(*(pc.index_in(stored[name], self.cells["cell_id"]) for name in ids))
+        return pc.coalesce(*(pc.index_in(stored[name], self.cells["cell_id"]) for name in id_columns(stored)))
 
     def match(self, stored: pa.Table, runs: Runs | None = None) -> Ints:
         """Returns for each run, or each of `runs`, the row of `stored` that records it, or MISSING.
@@ -104,8 +103,7 @@ class Plan:
         seeds, seed = planned.dictionary, planned.indices.to_numpy()
         stored_seed = pc.index_in(stored["seed"], seeds).fill_null(MISSING).to_numpy()
         rows = np.flatnonzero(usable := eligible & (stored_seed != MISSING))
-        ids = [name for name in ("cell_id", ALIAS) if name in stored.column_names]
-        stored = stored.select([*ids, "status"])
+        stored = stored.select([*id_columns(stored), "status"])
         stored = stored if usable.all() else stored.filter(usable)  # in a late round, few are left
         stored_cell = self.places(stored).fill_null(MISSING).to_numpy()
         if not len(rows):

@@ -29,7 +29,7 @@ class Foreign(Exception):
     """A Parquet file is not a shard."""
 
 
-def check_format(found: int, path: Path) -> None:
+def check_format(found: int, path: object) -> None:
     if found > FORMAT:
         raise InputError(f"{path} is of format {found}, but this rlsweep reads up to format {FORMAT}; upgrade rlsweep")
 

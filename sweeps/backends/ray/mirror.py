@@ -17,23 +17,16 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import Event
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from sweeps.backends.ray.archive import CHUNK_BYTES
 from sweeps.store.artifacts import LOG, REPORTS
+from sweeps.store.stamps import Stamp, has_at_most_grown
 
 LEAST_SECONDS = 2.0  # between copies
 REST = 10  # times as long as the last copy took
 # Waits for its input to close. It is nobody's child, since Ray ends a worker by a kill, and its children with it.
 JANITOR = 'exec 3<&0; (read _ <&3; sleep 1; rm -rf -- "$0") &'
-
-
-class Stamp(NamedTuple):
-    """It changes whenever the file does."""
-
-    inode: int
-    size: int
-    modified: int
 
 
 class Mirror:
@@ -74,7 +67,7 @@ class Mirror:
             if grown:
                 self._deliver(journals, offsets, [])
                 self._sent |= grown
-            if all(_has_at_most_grown(listed[name], later.get(name)) for name in saved):
+            if all(has_at_most_grown(listed[name], later.get(name)) for name in saved):
                 removed = [name for name in self._sent if name not in listed and name not in grown]
                 if saved or removed:
                     self._deliver(files, {}, removed)
@@ -88,7 +81,7 @@ class Mirror:
         with tarfile.open(fileobj=file, mode="w") as tar:
             for name, stamp in grown.items():
                 sent = self._sent.get(name)
-                offsets[name] = sent.size if sent and _has_at_most_grown(sent, stamp) else 0
+                offsets[name] = sent.size if sent and has_at_most_grown(sent, stamp) else 0
                 (member := tar.gettarinfo(self._root / name, name)).size = stamp.size - offsets[name]
                 with (self._root / name).open("rb") as journal:
                     journal.seek(offsets[name])
@@ -119,10 +112,6 @@ class Mirror:
 
 def _is_journal(name: str) -> bool:
     return name.partition("/")[2] in (LOG, REPORTS)
-
-
-def _has_at_most_grown(before: Stamp, after: Stamp | None) -> bool:
-    return after is not None and (after == before or (after.inode == before.inode and after.size > before.size))
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from analysis.text import printable
@@ -109,7 +108,7 @@ def load(folder: str | PathLike[str], overrides: Mapping[str, Any] | None = None
     from sweeps.judging.results import analyse
 
     use_disk_cache(log_to_stderr)
-    opened = Folder(Path(folder).expanduser(), log_to_stderr)
+    opened = Folder(folder, log_to_stderr)
     plan = rejudged(opened.plan(), overrides) if overrides else opened.plan()
     judge = Judge(plan).read(opened)
     if overrides:

@@ -99,7 +99,7 @@ def report(folder: ResultsFolder, overrides: Overrides = None, no_figures: NoFig
     """Write the report from the stored runs, also in mid-sweep. With --set, judge them in another way."""
     from sweeps import api
 
-    results = api.load(folder, parsed(overrides), command=_command("report", str(folder), overrides))
+    results = api.load(folder, parsed(overrides), command=_command("report", folder, overrides))
     results.write_report(not no_figures)
     present(results, not no_figures)
 
@@ -160,5 +160,5 @@ def main() -> None:
         sys.exit(BAD_INPUT)
     except SystemExit as exit:
         if exit.code == INTERRUPTED:
-            log_to_stderr("Interrupted. Finished runs are stored, and the same command resumes.")
+            log_to_stderr("Interrupted. The same command resumes from the runs that are stored.")
         raise

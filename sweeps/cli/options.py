@@ -1,6 +1,5 @@
 """Arguments and options that several subcommands share."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -8,8 +7,8 @@ import typer
 from sweeps.study import document
 
 StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
-ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` or `import` wrote.")]
-Out = Annotated[str | None, typer.Option(metavar="DIR", help="The results folder. Default: results/NAME.")]
+ResultsFolder = Annotated[str, typer.Argument(metavar="DIR", help="The folder or URL that `run` or `import` wrote.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="A folder, or s3://BUCKET/PATH. Default: results/NAME.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Runs at once. Default: as many as fit.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Also redo runs that ended in error.")]

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
+from contextlib import suppress
 
 from sweeps.cli import app
 from sweeps.driver.progress import log_to_stderr
@@ -69,10 +69,14 @@ def headway(folder: str) -> tuple[int, int]:
     """
     from sweeps.judging.judge import Judge
     from sweeps.judging.live import unfinished
-    from sweeps.store.folder import Folder
+    from sweeps.store.folder import Folder, storage_at
+    from sweeps.store.layout import MARKER, RECORD
 
+    storage = storage_at(folder, lambda message: None)
+    with suppress(OSError):  # while a bucket does not answer, this machine's copy can tell
+        storage.fetch([MARKER, *RECORD])
     try:
-        plan = (opened := Folder(Path(folder), lambda message: None)).plan()
+        plan = (opened := Folder(storage.path, lambda message: None)).plan()
     except InputError:  # nothing is stored yet
         return 0, 0
     runs = Judge(plan, curve_metrics=False).read(opened).runs

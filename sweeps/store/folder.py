@@ -26,11 +26,14 @@ SHARD_SPAN = 2**32
 CHUNK_BYTES = 16 * 2**20
 
 
+def storage_at(given: str | PathLike[str] | Url, log: Callable[[str], None]) -> Disk:
+    return Bucket(address, log) if isinstance(address := address_of(given), Url) else Disk(address, log)
+
+
 class Folder:
     def __init__(self, address: str | PathLike[str] | Url, log: Callable[[str], None]) -> None:
-        self.address = address = address_of(address)
-        self.storage = Bucket(address, log) if isinstance(address, Url) else Disk(address, log)
-        self.path = path = self.storage.path
+        self.storage = storage_at(address, log)
+        self.path, self.address = path, address = self.storage.path, self.storage.address
         self._log, self.is_copy = log, path != address
         self.marker, self.plan_file, self.study_file = path / layout.MARKER, path / layout.PLAN, path / layout.STUDY
         self.runs, self.ledger, self.journal = path / layout.RUNS, path / layout.LEDGER, path / layout.JOURNAL

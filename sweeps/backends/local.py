@@ -5,9 +5,7 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 
-from loky import cpu_count
-
-from sweeps.backends.gpus import visible_gpus
+from sweeps.backends.machine import usable_cores, visible_gpus
 from sweeps.backends.supervisor import Supervisor
 from sweeps.errors import InputError
 from sweeps.store.record import Records
@@ -52,13 +50,13 @@ class LocalBackend:
 
 
 def default_workers(resources: Resources) -> int:
-    if resources.cpus > (cores := int(cpu_count())):
+    if resources.cpus > (cores := usable_cores()):
         raise InputError(f"trainer.cpus: a run asks for {resources.cpus} cores, but this machine offers {cores}")
     return cores // resources.cpus
 
 
 def worker_places(workers: int | None, resources: Resources) -> list[dict[str, str]]:
-    """For each worker on this machine, the variables that give it its GPUs, or its share of one."""
+    """Returns, for each worker on this machine, the variables that give it its GPUs, or its share of one."""
     count = workers or default_workers(resources)
     if not resources.gpus:
         return [{}] * count

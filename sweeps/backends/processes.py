@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import socket
 import sys
 import threading
 import warnings
@@ -18,6 +19,14 @@ from sweeps.store.record import Failure, FailureKind
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 PR_SET_CHILD_SUBREAPER = 36
 NEEDLESS_THREADS = ("jemalloc_bg_thd",)  # Arrow's allocator, which works without it after a fork
+
+
+def blocking_pair() -> tuple[socket.socket, socket.socket]:
+    """Returns connected sockets that wait without limit, whatever default the calling program has set."""
+    pair = socket.socketpair()
+    for each in pair:
+        each.settimeout(None)
+    return pair
 
 
 def fork(work: Callable[[], object]) -> int:

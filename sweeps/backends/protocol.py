@@ -1,4 +1,4 @@
-"""Where batches run."""
+"""What the driver asks of a backend."""
 
 from concurrent.futures import Future
 from typing import Protocol
@@ -9,12 +9,12 @@ from sweeps.trainers.protocol import Batch
 
 class Backend(Protocol):
     def slots(self, wanted: int) -> int:
-        """How many batches can run at once now, given that there is work for `wanted`. Asked again and again."""
+        """Returns how many batches can run at once now, given that there is work for `wanted`. It is polled."""
 
     def submit(self, batch: Batch) -> Future[list[Records]]: ...
 
     def describe(self) -> str:
-        """For the progress display, such as "8 local workers"."""
+        """Returns words for the progress display, such as "8 local workers"."""
 
     def close(self) -> None:
         """Abandons what is in flight, and leaves no process behind."""

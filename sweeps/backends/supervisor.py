@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from typing import TypeVar
 
 from sweeps.backends import worker
 from sweeps.backends.process_group import ProcessGroup
-from sweeps.backends.processes import FROM_OUTSIDE, crash, timed_out
+from sweeps.backends.processes import FROM_OUTSIDE, blocking_pair, crash, timed_out
 from sweeps.code.tracing import THREAD_VARIABLES
 from sweeps.store.record import Failure, FailureKind, Records, failed
 from sweeps.trainers.protocol import Batch, Trainer, is_isolated
@@ -31,10 +30,8 @@ class WorkerProcess:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._group = ProcessGroup()
-        ours, theirs = socket.socketpair()
+        ours, theirs = blocking_pair()
         with ours, theirs:
-            ours.settimeout(None)  # whatever default the calling program has set
-            theirs.settimeout(None)
             # With -P, a file in the current folder cannot stand in for a library.
             command = [
                 sys.executable,

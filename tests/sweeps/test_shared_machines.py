@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from sweeps.backends.gpus import visible_gpus
+from sweeps.backends.machine import usable_cores, visible_gpus
 from sweeps.trainers.memory import granted_bytes
 
 
@@ -40,3 +40,10 @@ def test_a_slurm_jobs_memory_counts_without_a_control_group(tmp_path, monkeypatc
     for name, value in variables.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert granted_bytes(tmp_path) == (megabytes * 2**20 if megabytes else psutil.virtual_memory().total)
+
+
+def test_cores_are_at_most_a_slurm_jobs(monkeypatch):
+    everything = usable_cores()
+    for granted, usable in ((1, 1), (10_000, everything)):
+        monkeypatch.setenv("SLURM_CPUS_ON_NODE", str(granted))
+        assert usable_cores() == usable

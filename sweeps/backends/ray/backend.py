@@ -20,24 +20,25 @@ from queue import SimpleQueue
 from threading import Lock, Thread
 
 from analysis.text import counted
-from sweeps.backends.gpus import visible_gpus
 from sweeps.backends.local import worker_places
+from sweeps.backends.machine import visible_gpus
+from sweeps.backends.processes import blocking_pair
 from sweeps.backends.ray import private, slurm, task
 from sweeps.backends.ray.discovery import find_cluster
-from sweeps.backends.ray.messages import Census, Demand, Done, Failed, Lost, Node, Opening, Order, Refused, Report
+from sweeps.backends.ray.messages import Connect, Demand, Done, Failed, LiveNodes, Lost, Node, Refused, Report, Submit
 from sweeps.errors import InputError
 from sweeps.store.record import Failure, FailureKind, Records, failed
 from sweeps.study.model import Resources
 from sweeps.trainers.protocol import Batch, is_isolated
 
-SUSPECT_AFTER = 3  # losses of one batch, from which on only its first run is tried
-GUILTY_AFTER = 8  # and after which that run is an error
+SPLIT_AFTER = 3  # losses of one batch, from which on only its first run is tried
+GIVE_UP_AFTER = 8  # and after which that run is an error
 DEMAND_SECONDS = 5.0  # between requests to the autoscaler, and before the first: a short sweep starts no machine
 MOST_DEMAND = 10_000
 
 
 @dataclass
-class Flight:
+class Pending:
     batch: Batch
     future: Future[list[Records]] = field(default_factory=Future)
     losses: int = 0
@@ -66,7 +67,7 @@ class RayBackend:
         )
         self._context = pickle.dumps(task.Context(software, self._shape, str(Path.cwd()), environment))
 
-        self._flights: dict[int, Flight] = {}
+        self._pending: dict[int, Pending] = {}
         self._numbers = count()
         self._nodes: dict[str, Node] | None = None  # until Ray is up
         self._addresses: dict[str, str] = {}  # also of the nodes that are gone
@@ -76,18 +77,19 @@ class RayBackend:
         self._demanded_at = time.monotonic()
         self._description = "Ray, which is starting"
         self._failure: Exception | None = None
-        self._news: SimpleQueue[str] = SimpleQueue()
+        self._notices: SimpleQueue[str] = SimpleQueue()
 
         self._folder = private.new_folder_name()
         self._sending = Lock()
         self._relay, self._socket = _start_relay()
         self._line = Connection(os.dup(self._socket.fileno()))
-        self._send(Opening(self._address, self._folder, self._shape, size, other_nodes, _callers_runtime_env()))
+        self._send(Connect(self._address, self._folder, self._shape, size, other_nodes, _callers_runtime_env()))
         self._listener = Thread(target=self._listen, daemon=True)
         self._listener.start()
 
     def slots(self, wanted: int) -> int:
-        for line in dict.fromkeys(self._news.get() for _ in range(self._news.qsize())):  # a node's workers go together
+        notices = [self._notices.get() for _ in range(self._notices.qsize())]
+        for line in dict.fromkeys(notices):  # a node's workers go together
             self._log(line)
         if self._failure:
             raise self._failure
@@ -100,8 +102,8 @@ class RayBackend:
         return min(max(self._capacity, min(wanted // 2, 2 * self._capacity), 1), self._limit)
 
     def submit(self, batch: Batch) -> Future[list[Records]]:
-        self._launch(flight := Flight(batch))
-        return flight.future
+        self._launch(pending := Pending(batch))
+        return pending.future
 
     def describe(self) -> str:
         return self._description
@@ -124,58 +126,58 @@ class RayBackend:
             self._demand, self._demanded_at = tasks, time.monotonic()
             self._send(Demand(tasks))
 
-    def _launch(self, flight: Flight) -> None:
+    def _launch(self, pending: Pending) -> None:
         # Each attempt has a number of its own, and is answered once: a batch that ran twice is still stored once.
-        self._flights[number := next(self._numbers)] = flight
-        artifacts = flight.batch.artifacts if self._is_networked and is_isolated(flight.batch.trainer) else None
-        self._send(Order(number, self._context, pickle.dumps(flight.batch), tuple(self._refused), artifacts))
+        self._pending[number := next(self._numbers)] = pending
+        artifacts = pending.batch.artifacts if self._is_networked and is_isolated(pending.batch.trainer) else None
+        self._send(Submit(number, self._context, pickle.dumps(pending.batch), tuple(self._refused), artifacts))
 
-    def _send(self, message: Opening | Order | Demand) -> None:
+    def _send(self, message: Connect | Submit | Demand) -> None:
         with self._sending, suppress(OSError):  # the listener reports a relay that is gone
             self._line.send(message)
 
     def _listen(self) -> None:
         try:
             while True:
-                self._heed(self._line.recv())
+                self._handle(self._line.recv())
         except (EOFError, OSError):
             self._failure = self._unusable("it has stopped. Finished runs are stored, and the same command resumes")
         except Exception as error:
             self._failure = error
 
-    def _heed(self, report: Report) -> None:
+    def _handle(self, report: Report) -> None:
         match report:
             case Done(number, node, packed):
                 records = pickle.loads(packed)
                 self._runs[node] += sum(map(len, records))
-                self._flights.pop(number).future.set_result(records)
+                self._pending.pop(number).future.set_result(records)
             case Lost(number, cause):
-                self._retry(self._flights.pop(number), cause)
+                self._retry(self._pending.pop(number), cause)
             case Refused(number, node, reason):
                 if node not in self._refused:
                     self._refused[node] = reason
-                    self._news.put(f"Node {self._name(node)} is refused: {reason}")
-                self._launch(self._flights.pop(number))
-            case Census(nodes):
+                    self._notices.put(f"Node {self._name(node)} is refused: {reason}")
+                self._launch(self._pending.pop(number))
+            case LiveNodes(nodes):
                 self._count({node.id: node for node in nodes})
             case Failed(cause):
                 raise self._unusable(cause)
 
-    def _retry(self, flight: Flight, cause: str) -> None:
-        flight.losses += 1
-        if flight.losses == GUILTY_AFTER:
-            failure = Failure(FailureKind.WORKER_LOST, f"its Ray worker was lost {GUILTY_AFTER} times. {cause}")
-            flight.future.set_result([failed(failure, 0.0)])
+    def _retry(self, pending: Pending, cause: str) -> None:
+        pending.losses += 1
+        if pending.losses == GIVE_UP_AFTER:
+            failure = Failure(FailureKind.WORKER_LOST, f"its Ray worker was lost {GIVE_UP_AFTER} times. {cause}")
+            pending.future.set_result([failed(failure, 0.0)])
             return
-        if flight.losses == SUSPECT_AFTER:
-            flight.batch = flight.batch.part(0, 1)
-        self._news.put("A worker was lost; its runs start again.")
-        self._launch(flight)
+        if pending.losses == SPLIT_AFTER:
+            pending.batch = pending.batch.part(0, 1)
+        self._notices.put("A worker was lost; its runs start again.")
+        self._launch(pending)
 
     def _count(self, nodes: dict[str, Node]) -> None:
         self._addresses |= {node.id: node.address for node in nodes.values()}
         for gone in (self._nodes or {}).keys() - nodes.keys():
-            self._news.put(f"Node {self._name(gone)} has left.")
+            self._notices.put(f"Node {self._name(gone)} has left.")
         fits = [
             task.tasks_fitting(node.resources, self._shape) for node in nodes.values() if node.id not in self._refused
         ]
@@ -202,9 +204,7 @@ def _amounts(resources: Mapping[str, float]) -> str:
 
 
 def _start_relay() -> tuple[subprocess.Popen[bytes], socket.socket]:
-    ours, theirs = socket.socketpair()
-    ours.settimeout(None)  # whatever default the calling program has set
-    theirs.settimeout(None)
+    ours, theirs = blocking_pair()
     with theirs:
         relay = subprocess.Popen(
             [sys.executable, "-P", "-m", "sweeps.backends.ray.relay", str(theirs.fileno())],

@@ -14,7 +14,7 @@ HTTP2_GREETING, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"  #
 
 
 def find_cluster(log: Callable[[str], None]) -> str | None:
-    """The address of the cluster that the calling program uses, that RAY_ADDRESS names, or that `ray start` began."""
+    """Returns the address of the calling program's cluster, of RAY_ADDRESS, or of the one that `ray start` began."""
     if (ray := sys.modules.get("ray")) and ray.is_initialized():
         return str(ray.get_runtime_context().gcs_address)
     given = os.environ.get("RAY_ADDRESS")
@@ -41,7 +41,7 @@ def find_cluster(log: Callable[[str], None]) -> str | None:
 
 
 def _recorded_address() -> str | None:
-    """What `ray start` noted. Ray's own search would also settle for any Ray in the process table."""
+    """Returns what `ray start` noted. Ray's own search would also settle for any Ray in the process table."""
     temporary = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
     record = Path(temporary, "ray", "ray_current_cluster")
     try:
@@ -52,7 +52,7 @@ def _recorded_address() -> str | None:
 
 
 def _fault(address: str) -> str | None:
-    """Why no Ray can be reached there. Ray would keep trying for minutes."""
+    """Returns why no Ray can be reached there. Ray would keep trying for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port):

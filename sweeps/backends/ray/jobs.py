@@ -5,6 +5,6 @@ from pathlib import Path
 
 
 def import_libraries_first() -> None:
-    """So that an analysis.py in the current folder does not stand in for our package."""
+    """Keeps an analysis.py in the current folder from standing in for our package."""
     if (here := Path.cwd()) != Path(__file__).resolve().parents[3]:
         sys.path.sort(key=lambda entry: Path(entry).resolve() == here)

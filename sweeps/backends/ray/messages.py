@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Opening(NamedTuple):
-    """The driver's first message."""
+class Connect(NamedTuple):
+    """This is the driver's first message."""
 
     address: str | None  # None starts a private Ray
     folder: Path  # for the relay to make and work in
@@ -15,7 +15,7 @@ class Opening(NamedTuple):
     runtime_env: dict[str, object]  # the calling program's, if it uses Ray itself
 
 
-class Order(NamedTuple):
+class Submit(NamedTuple):
     number: int
     context: bytes  # a task.Context. The relay unpacks neither this nor the batch.
     batch: bytes
@@ -33,8 +33,8 @@ class Node(NamedTuple):
     resources: dict[str, float]
 
 
-class Census(NamedTuple):
-    nodes: list[Node]  # those alive
+class LiveNodes(NamedTuple):
+    nodes: list[Node]
 
 
 class Done(NamedTuple):
@@ -55,9 +55,9 @@ class Lost(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """The relay's last message."""
+    """This is the relay's last message."""
 
     cause: str
 
 
-Report = Census | Done | Refused | Lost | Failed
+Report = LiveNodes | Done | Refused | Lost | Failed

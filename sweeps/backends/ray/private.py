@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import signal
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import psutil
 
 OBJECT_STORE_BYTES = 256 * 2**20  # results only pass through. Ray's default is 30% of the memory.
-TOKEN = "token"
+TOKEN, SCRATCH = "token", "scratch"
 NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
 # With this, "my address" is loopback, and not the route towards a public DNS server.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -29,6 +30,9 @@ def confine(folder: Path, token: str, networked: bool) -> None:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     (folder / TOKEN).touch(0o600)  # even loopback is open to the machine's other users
     (folder / TOKEN).write_text(token)
+    if networked:  # runs then work in copies of their folders, which Slurm may leave no process alive to remove
+        (folder / SCRATCH).symlink_to(scratch := tempfile.mkdtemp(prefix="rlsweep-"))
+        os.environ["TMPDIR"] = scratch
     os.environ.update(
         NO_REPORTS | ({} if networked else LOOPBACK),
         HOME=str(folder),
@@ -60,4 +64,5 @@ def clear_up(folder: Path) -> None:
             if "resource_tracker" not in " ".join(process.cmdline()):  # it frees a run's semaphores, and then ends
                 process.kill()
     psutil.wait_procs(psutil.Process().children(), timeout=5)
-    shutil.rmtree(folder, ignore_errors=True)
+    for each in ((folder / SCRATCH).resolve(), folder):
+        shutil.rmtree(each, ignore_errors=True)

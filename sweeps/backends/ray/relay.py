@@ -1,4 +1,4 @@
-"""The process that Ray knows as the job's driver. It turns orders into tasks, and ends when the sweep hangs up.
+"""The process that Ray knows as the job's driver. It turns requests into tasks, and ends when the sweep hangs up.
 
 Ray reads its settings once per process, takes over signals and the process group, and aborts the process when the
 head is gone. Here, none of that reaches the calling program or the results that it has yet to write; and a sweep
@@ -21,10 +21,10 @@ from typing import Any, NoReturn
 
 from sweeps.backends.ray import private, slurm
 from sweeps.backends.ray.archive import Archive
-from sweeps.backends.ray.messages import Census, Demand, Done, Failed, Lost, Node, Opening, Order, Refused, Report
+from sweeps.backends.ray.messages import Connect, Demand, Done, Failed, LiveNodes, Lost, Node, Refused, Report, Submit
 
-CENSUS_SECONDS = 1.0
-FAREWELL_SECONDS = 5.0
+POLL_SECONDS = 1.0
+RELEASE_SECONDS = 5.0
 ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the current folder
     "RAY_DEDUP_LOGS": "0",  # Ray would hold back printed lines that differ only in their numbers
@@ -52,11 +52,11 @@ def run_batch(context: bytes, batch: bytes, archive: Any) -> tuple[str, bytes | 
 class Relay:
     def __init__(self, line: Connection) -> None:
         self._line = line
-        self._opening: Opening = line.recv()
-        self._orders: SimpleQueue[Order | Demand] = SimpleQueue()
+        self._config: Connect = line.recv()
+        self._requests: SimpleQueue[Submit | Demand] = SimpleQueue()
         self._reports: SimpleQueue[Report] = SimpleQueue()
-        self._farewell: Callable[[], None] = lambda: None
-        self._folder = self._opening.folder
+        self._release: Callable[[], None] = lambda: None
+        self._folder = self._config.folder
         self._other_nodes: slurm.OtherNodes | None = None
         self._folder.mkdir(0o700)
 
@@ -65,7 +65,7 @@ class Relay:
             for job in (self._send_reports, self._work):
                 self._in_background(job)
             while True:
-                self._orders.put(self._line.recv())
+                self._requests.put(self._line.recv())
         finally:
             self._end()
 
@@ -83,26 +83,26 @@ class Relay:
             self._line.send(self._reports.get())
 
     def _work(self) -> None:
-        ray, shape = self._connect(), self._opening.shape
-        self._in_background(partial(self._take_censuses, ray))
+        ray, shape = self._connect(), self._config.shape
+        self._in_background(partial(self._poll_nodes, ray))
         # The driver retries, since it can cut a batch. max_calls=0 keeps a worker that has used a GPU.
         options = {"num_cpus": shape["CPU"], "num_gpus": shape.get("GPU", 0), "max_retries": 0, "max_calls": 0}
         anywhere = ray.remote(**options)(run_batch)
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         archive_at = cache(ray.remote(num_cpus=0, label_selector=here, max_restarts=-1)(Archive).remote)
         while True:
-            order = self._orders.get()
-            if isinstance(order, Demand):
-                self._farewell = partial(_request, [])  # a request outlives its job, and keeps machines running
-                _request([shape] * order.tasks)
+            request = self._requests.get()
+            if isinstance(request, Demand):
+                self._release = partial(_ask_autoscaler, [])  # a request outlives its job, and keeps machines running
+                _ask_autoscaler([shape] * request.tasks)
                 continue
-            selector = {"ray.io/node-id": f"!in({','.join(order.avoided)})"}
-            task = anywhere.options(label_selector=selector) if order.avoided else anywhere
-            reference = task.remote(order.context, order.batch, order.artifacts and archive_at(order.artifacts))
-            reference.future().add_done_callback(partial(self._land, order.number))
+            selector = {"ray.io/node-id": f"!in({','.join(request.avoided)})"}
+            task = anywhere.options(label_selector=selector) if request.avoided else anywhere
+            reference = task.remote(request.context, request.batch, request.artifacts and archive_at(request.artifacts))
+            reference.future().add_done_callback(partial(self._on_result, request.number))
 
     def _connect(self) -> Any:
-        address, _, _, size, other_nodes, runtime_env = self._opening
+        address, _, _, size, other_nodes, runtime_env = self._config
         os.chdir(self._folder)  # Ray puts the current folder first on its workers' import path
         if address:
             os.environ.update(private.NO_REPORTS | private.LOOPBACK)
@@ -116,18 +116,18 @@ class Relay:
         if other_nodes:
             token = (self._folder / private.TOKEN).read_text()
             self._other_nodes = slurm.OtherNodes(other_nodes, ray.get_runtime_context().gcs_address, token)
-            self._farewell = self._other_nodes.stop
+            self._release = self._other_nodes.stop
         return ray
 
-    def _take_censuses(self, ray: Any) -> None:
+    def _poll_nodes(self, ray: Any) -> None:
         while True:
             alive = [each for each in ray.nodes() if each["Alive"]]
             if self._other_nodes and self._other_nodes.step.poll() is not None and len(ray.nodes()) == 1:
                 raise RuntimeError("none of the job's other nodes could join it")
-            self._reports.put(Census([Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"]) for n in alive]))
-            time.sleep(CENSUS_SECONDS)
+            self._reports.put(LiveNodes([Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"]) for n in alive]))
+            time.sleep(POLL_SECONDS)
 
-    def _land(self, number: int, future: Future[tuple[str, bytes | None, str]]) -> None:
+    def _on_result(self, number: int, future: Future[tuple[str, bytes | None, str]]) -> None:
         if error := future.exception():
             self._reports.put(Lost(number, f"{type(error).__name__}: {error}"))
         else:
@@ -137,15 +137,15 @@ class Relay:
     def _end(self) -> NoReturn:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         with suppress(Exception):
-            (farewell := threading.Thread(target=self._farewell)).start()
-            farewell.join(FAREWELL_SECONDS)
+            (release := threading.Thread(target=self._release)).start()
+            release.join(RELEASE_SECONDS)
         with suppress(Exception):
             private.clear_up(self._folder)
         os.killpg(0, signal.SIGKILL)  # this process, and whatever Ray started meanwhile. Its tasks end with it.
         raise AssertionError
 
 
-def _request(bundles: list[dict[str, float]]) -> None:
+def _ask_autoscaler(bundles: list[dict[str, float]]) -> None:
     from ray.autoscaler.sdk import request_resources
 
     request_resources(bundles=bundles)

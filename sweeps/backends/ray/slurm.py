@@ -7,13 +7,12 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stdout, suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
-from loky import cpu_count
-
-from sweeps.backends.gpus import visible_gpus
+from sweeps.backends.machine import usable_cores, visible_gpus
 from sweeps.backends.ray import private
 from sweeps.errors import InputError
 
@@ -29,13 +28,12 @@ def other_nodes() -> int:
 
 
 def granted() -> dict[str, int]:
-    """Returns what the job has of this node. Not every site hides the rest."""
-    gpus = len(visible_gpus()) if "SLURM_GPUS_ON_NODE" in os.environ else 0
-    return {"CPU": min(int(os.environ["SLURM_CPUS_ON_NODE"]), cpu_count()), "GPU": gpus}
+    """Returns what the job has of this node."""
+    return {"CPU": usable_cores(), "GPU": len(visible_gpus()) if "SLURM_GPUS_ON_NODE" in os.environ else 0}
 
 
 class OtherNodes:
-    """The job's step that runs Ray on them. Its input carries the token, and they stop when that closes."""
+    """This is the job's step that runs Ray on them. Its input carries the token, and they stop when that closes."""
 
     def __init__(self, count: int, address: str, token: str) -> None:
         command = [
@@ -44,11 +42,12 @@ class OtherNodes:
             *("--kill-on-bad-exit=0", "--wait=0"),  # the loss of one leaves the others working
             *(sys.executable, "-P", "-m", __name__, address),
         ]
-        # SLURM_GPUS counts those of all nodes, which the step would then ask of fewer.
-        environment = {name: value for name, value in os.environ.items() if name != "SLURM_GPUS"}
+        environment = os.environ | {"TMPDIR": tempfile.gettempdir()}  # the job's, and not this node's folder in it
+        environment.pop("SLURM_GPUS", None)  # it counts those of all nodes, which the step would then ask of fewer
         self.step = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, bufsize=0)
         assert self.step.stdin
-        self.step.stdin.write(f"{token}\n".encode())
+        with suppress(BrokenPipeError):  # the relay reports a step that has ended
+            self.step.stdin.write(f"{token}\n".encode())
 
     def stop(self) -> None:
         self.step.communicate()

@@ -20,7 +20,7 @@ DEVICES = "CUDA_VISIBLE_DEVICES"
 
 
 class Context(NamedTuple):
-    """The same for all batches of a sweep."""
+    """This is the same for all batches of a sweep."""
 
     software: dict[str, str]  # what a node must have alike
     shape: dict[str, float]
@@ -69,7 +69,7 @@ _current: dict[tuple[bytes, str | None], Supervisor] = {}
 
 
 def _supervisor(packed_context: bytes, devices: str | None) -> Supervisor:
-    """One for the life of this worker, unless Ray assigns it other GPUs."""
+    """Returns the same one for the life of this worker, unless Ray assigns it other GPUs."""
     if (key := (packed_context, devices)) not in _current:
         if _current:
             _current.popitem()[1].close()

@@ -1,9 +1,17 @@
-"""Which GPUs this process may use."""
+"""Finds the cores and GPUs that this process may use."""
 
 import os
 import shutil
 import subprocess
 from itertools import takewhile
+
+from loky import cpu_count
+
+
+def usable_cores() -> int:
+    """Not every Slurm site hides the cores that a job was not given."""
+    cores = int(cpu_count())
+    return min(cores, int(os.environ.get("SLURM_CPUS_ON_NODE", cores)))
 
 
 def visible_gpus() -> list[str]:

@@ -16,6 +16,7 @@ from sweeps.driver.progress import log_to_stderr
 from sweeps.errors import InputError
 
 WARNING_SECONDS = 60  # before the time limit, in which the job stores its results and requeues itself
+EXPECTED_FILE = "RLSWEEP_EXPECTED_FILE"  # one in the results folder, which shows the job that its node shares that
 NAMES_CORES = re.compile(r"-[cns]|--(cpus-per-|ntasks|mincpus|exclusive|oversubscribe)")
 NAMES_GPUS = re.compile(r"-G|--(gpus|gres|tres-per-task)")
 # The job relies on its own values of these, or cannot work with them.
@@ -44,6 +45,7 @@ def slurm(
     from sweeps.driver import forecast
     from sweeps.store.folder import Folder
     from sweeps.store.placement import folder_for
+    from sweeps.store.writer import Writer
     from sweeps.study.resolve import load_study
 
     if not (only_print or shutil.which("sbatch")):
@@ -74,8 +76,13 @@ def slurm(
     if only_print:
         sys.stdout.buffer.write(os.fsencode(text))
         return
+    environment = dict(os.environ)
+    if isinstance(folder, Path):  # so that no other study takes its name while the job waits
+        (writer := Writer(folder, checked, log_to_stderr)).mark()
+        writer.check_kind(importing=False)
+        environment[EXPECTED_FILE] = str(writer.marker)
     # The options are given again, since a variable such as SBATCH_ACCOUNT would prevail over the script's lines.
-    if subprocess.run(["sbatch", *own, *options], input=os.fsencode(text)).returncode:
+    if subprocess.run(["sbatch", *own, *options], input=os.fsencode(text), env=environment).returncode:
         raise InputError("sbatch has refused the job")
     log_to_stderr(f"Results go to {folder}. To follow them: rlsweep status {shlex.quote(str(folder))}")
 

@@ -11,8 +11,10 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from sweeps.cli import app
+from sweeps.cli.slurm import EXPECTED_FILE
 from sweeps.driver.progress import log_to_stderr
 from sweeps.errors import InputError
 
@@ -29,16 +31,20 @@ def main() -> None:
         nonlocal warned
         warned = True
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)  # like Ctrl-C, it has reached no run, so those about to finish are awaited
 
     job, turn = os.environ["SLURM_JOB_ID"], int(os.environ.get("SLURM_RESTART_COUNT", 0)) + 1
     folder = next(word.removeprefix("--out=") for word in sys.argv if word.startswith("--out="))
     log_to_stderr(f"Job {job}, turn {turn}, on {os.environ['SLURM_JOB_NODELIST']}, {time.strftime('%F %T')}.")
+    if not Path(os.environ.pop(EXPECTED_FILE, ".")).exists():
+        log_to_stderr(f"rlsweep: {folder} was deleted, or is not on a file system that the nodes share")
+        sys.exit(app.BAD_INPUT)
     for name in ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"):
         os.environ.pop(name, None)  # or a library would take each run for one task of a distributed program
     sys.argv = ["rlsweep", "run", "--backend=slurm", *sys.argv[1:]]
     before, code = (0, 0), app.INTERRUPTED
     try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGUSR1, on_warning)
         if turn > 1:  # before the first, the folder may hold another version of the study
             before = headway(folder)

@@ -48,15 +48,17 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 ReturnToService=2
-NodeName=head,worker CPUs=4 RealMemory=8000 Gres=gpu:2
+NodeName=head,worker CPUs=4 RealMemory=8000 Gres=gpu:3
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=graceful Nodes=ALL GraceTime=5
 PartitionName=urgent Nodes=ALL PriorityTier=2 PreemptMode=OFF
 """
 START = """
 mkdir -p /run/munge /run/state /run/spool
+mkdir -m 1777 /run/lock
 mknod /run/gpu0 c 1 3
 mknod /run/gpu1 c 1 5
+mknod /run/gpu2 c 1 7
 munged --force --key-file=/home/slurm/munge.key --log-file=/run/munge/log --seed-file=/run/munge/seed
 """
 
@@ -82,7 +84,7 @@ def build_cluster(scratch):
 
     SETTINGS.mkdir()
     (SETTINGS / "slurm.conf").write_text(SLURM_CONF)
-    (SETTINGS / "gres.conf").write_text("Name=gpu File=/run/gpu[0-1]\n")
+    (SETTINGS / "gres.conf").write_text("Name=gpu File=/run/gpu[0-2]\n")
     (SETTINGS / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     (SETTINGS / "munge.key").write_bytes(os.urandom(128))
     (SETTINGS / "munge.key").chmod(0o600)
@@ -173,7 +175,7 @@ class Rehearsal:
         self.local = self.user.folder / "local"
 
     def play(self, names):
-        for name in names or ("requeued", "neighbours", "no_progress", "lost_node"):
+        for name in names or ("refusals", "short", "bundled", "requeued", "neighbours", "no_progress", "lost_node"):
             getattr(self, name)()
             wait_until(lambda: not self.leftovers(), 60)
             assert not (reached := [file for node in self.nodes for file in node.disk.glob("tmp/reached-*")]), reached
@@ -186,6 +188,34 @@ class Rehearsal:
     def users_processes(self):
         found = psutil.process_iter(["uids", "status"])
         return [each for each in found if each.info["uids"].real in UIDS.values() and each.info["status"] != "zombie"]
+
+    def refusals(self):
+        assert "invalid partition" in self.user.run("rlsweep", "slurm", "walk.toml", "--partition", "none", expect=2)
+        unshared = self.user.submit("walk.toml", "/run/lock/results", "--cpus-per-node", "1")
+        unshared.wait_for("JobState", "FAILED")
+        assert "a file system that the nodes share" in unshared.log.read_text()
+
+        (self.user.home / "srun").symlink_to("/bin/false")
+        self.user.slow.touch()
+        path = f"{self.user.home}:{self.user.environment['PATH']}"
+        alone = self.user.submit("walk.toml", "alone", "--nodes", "2", "--cpus-per-node", "1", PATH=path)
+        alone.wait_for("JobState", "FAILED")
+        assert "none of the job's other nodes could join" in alone.log.read_text()
+        print("ok: jobs that could not work were refused, or failed at once\n", flush=True)
+
+    def short(self):
+        """The sweep is over before the second node has joined, which must still clear up."""
+        self.user.slow.unlink(missing_ok=True)
+        job = self.user.submit("walk.toml", "short", "--set", "seeds=1", "--nodes", "2", "--cpus-per-node", "1")
+        job.wait_for("JobState", "COMPLETED")
+        assert "error" not in job.log.read_text(), job.log.read_text()
+
+    def bundled(self):
+        """A compiled study takes whole nodes."""
+        self.user.run("rlsweep", "run", "demo", "--set", "seeds=20", "--no-figures", "--out", "local-demo")
+        job = self.user.submit("demo", "demo", "--set", "seeds=20", "--nodes", "2")
+        job.equals(self.user.folder / "local-demo")
+        assert job["NumCPUs"] == "8"
 
     def requeued(self):
         """One job meets its time limit, is pre-empted with a grace time, and is pre-empted without."""
@@ -231,14 +261,14 @@ class Rehearsal:
             user.slow.touch()
         sharing = ("--nodes", "2", "--cpus-per-node", "1")
         cancelled = self.other.submit("walk.toml", "cancelled", *sharing)
-        kept = self.user.submit("walk.toml", "kept", *sharing)
+        kept = self.user.submit("walk.toml", "kept", *sharing, "--", "--gpus=2")
         self.other.wait_for_work("head", "worker")
         self.other.run("sbatch", "--nodelist=worker", "--gres=gpu:1", "--mem=1", "--wrap=sleep 40")
         self.other.run("scancel", cancelled.id)
         cancelled.wait_for("JobState", "CANCELLED")
         assert 0 < len(record(cancelled.results)) < len(record(self.local))
 
-        # The script is submitted as printed. On the worker, the first GPU is another job's.
+        # The script is submitted as printed. Other jobs have the head's first GPU, and the worker's first two.
         options = ("--nodes", "2", "--cpus-per-node", "2", "--gpus-per-node", "1", "--print")
         more = ("--", "--mem", "3000M", f"--comment={AWKWARD} \\")
         script = self.user.run("rlsweep", "slurm", "granted.toml", "--no-figures", *options, *more)
@@ -246,7 +276,7 @@ class Rehearsal:
         assert granted["Comment"].strip() == f"{AWKWARD} \\"
         granted.wait_for("JobState", "COMPLETED")
         rows = record(granted.results)
-        assert set(rows["text.place"]) == {"head 0", "worker 1"}, rows["text.place"]
+        assert set(rows["text.place"]) == {"head 1", "worker 2"}, rows["text.place"]
         assert set(rows["metric.spare"]) == {3000 * 2**20 // 2 // 2}  # half, between a node's two workers
 
         self.user.wait_for_work("head", "worker")

@@ -1,6 +1,7 @@
 """What can be checked of Slurm jobs without Slurm. `make cluster-test` runs them on a real one."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -89,6 +90,13 @@ def test_nothing_is_submitted_or_started_outside_slurm(monkeypatch):
         CliRunner().invoke(app, ["slurm", "own.toml"], catch_exceptions=False)
     with pytest.raises(sweeps.InputError, match="on a node of a Slurm job"):
         sweeps.run("own.toml", backend="slurm", quiet=True)
+
+
+def test_a_folder_that_cannot_take_the_results_is_refused_before_sbatch_is_called(tmp_path, monkeypatch):
+    (tmp_path / "sbatch").symlink_to(shutil.which("true"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(sweeps.InputError, match=r"own\.py is a file"):
+        CliRunner().invoke(app, ["slurm", "own.toml", "--out", "own.py"], catch_exceptions=False)
 
 
 def test_a_node_offers_only_what_the_job_was_given(monkeypatch):

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import redirect_stdout, suppress
 from importlib.metadata import distribution
 from pathlib import Path
@@ -56,6 +57,7 @@ class OtherNodes:
 def join(address: str, folder: Path) -> None:
     os.chdir(folder)
     private.confine(folder, sys.stdin.readline().strip(), networked=True)
+    threading.Thread(target=_stop_at_end_of_input, daemon=True).start()  # a short sweep ends while Ray still starts
     size = granted()
     sys.argv = [
         *("ray", "start", f"--address={address}", *ANY_PORT),
@@ -69,14 +71,26 @@ def join(address: str, folder: Path) -> None:
     except SystemExit as exit:
         if exit.code:
             sys.exit((folder / "start.log").read_text())
-    sys.stdin.read()
+    signal.pause()
+
+
+def _stop_at_end_of_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def main(address: str) -> None:
+    def stop(*_: object) -> None:
+        private.clear_up(folder)
+        os._exit(0)  # Ray's command would take an exception for its own failure
+
+    (folder := private.new_folder_name()).mkdir(0o700)
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        join(address, folder)
+    finally:
+        private.clear_up(folder)
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    (own_folder := private.new_folder_name()).mkdir(0o700)
-    try:
-        with suppress(KeyboardInterrupt):
-            join(sys.argv[1], own_folder)
-    finally:
-        private.clear_up(own_folder)
+    main(sys.argv[1])

@@ -6,9 +6,9 @@ itself, which gives the same bits.
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from io import BytesIO
 from itertools import pairwise, takewhile, zip_longest
@@ -20,9 +20,10 @@ from analysis.design import stage_metric
 from rlcore.native import buffers
 from rlcore.native.buffers import Request
 from rlcore.training import loop, stages
+from rlcore.training.batches import PreparedRun
 from rlcore.training.stages import Checkpoint
 from sweeps.code.references import UsersCode
-from sweeps.identity.spec import Config, RunSpec
+from sweeps.identity.spec import Config
 from sweeps.store.record import Records
 from sweeps.trainers.compiled import CompiledTrainer, records_of
 from sweeps.trainers.protocol import Batch, BatchKey
@@ -100,21 +101,24 @@ class StagedTrainer:
     def _in_turn(self, batch: Batch, layout: str) -> Iterator[Checkpoint]:
         """Trains one run after another, for as long as the batch has time."""
         deadline = time.monotonic() + batch.seconds
-        for spec, packed in zip_longest(batch, batch.starts):
-            start = _unpacked(packed, layout)
-            fits = start and stages.has_room(self.stages[-1].prepare(spec.config), start)
-            yield self._alone(spec, start if fits else None)
+        unpacked = lru_cache(maxsize=1)(_unpacked)  # the runs that share a checkpoint mostly follow each other
+        prepare = cache(lambda choice, stage: self.stages[stage].prepare(batch.configs[choice].stages[stage]))
+        for choice, seed, packed in zip_longest(batch.choices.tolist(), batch.seeds.tolist(), batch.starts):
+            start = unpacked(packed, layout)
+            yield self._alone(partial(prepare, choice), seed, start)
             if time.monotonic() > deadline:
                 return
 
-    def _alone(self, spec: RunSpec, start: Checkpoint | None) -> Checkpoint:
-        reached = [start] if start else []
-        for trainer, config in list(zip(self.stages, spec.config.stages, strict=True))[-1 if start else 0 :]:
+    def _alone(self, prepare: Callable[[int], PreparedRun], seed: int, start: Checkpoint | None) -> Checkpoint:
+        last = len(self.stages) - 1
+        reached = [start] if start and stages.has_room(prepare(last), start) else []
+        for stage in range(last if reached else 0, last + 1):
+            trainer = self.stages[stage]
             if reached and reached[0].failed:
                 reached = [stages.skipped(trainer.experiment, reached[0])]
                 continue
-            experiment, prepared = trainer.experiment, trainer.prepare(config)
-            trained = stages.train(experiment, [prepared], [0], [spec.seed], reached, edges=trainer.edges)
+            experiment, prepared = trainer.experiment, prepare(stage)
+            trained = stages.train(experiment, [prepared], [0], [seed], reached, edges=trainer.edges)
             reached = stages.checkpoints(trained, reached, stages.tables(experiment, prepared, trained))
             trainer.close()
         return reached[0]

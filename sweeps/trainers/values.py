@@ -40,7 +40,7 @@ def numbers(value: object) -> Floats | None:
 
 
 def number(value: object) -> float | None:
-    if isinstance(value, float):
+    if value is None or isinstance(value, float):
         return value
     array = numbers(value)
     return float(array.item()) if array is not None and array.size == 1 else None

@@ -121,17 +121,18 @@ class Folder:
     def take(self, locations: Ints) -> pa.Table:
         """Returns the whole rows at these locations, in the order in which they are stored."""
         (numbers, rows), paths = np.divmod(np.sort(locations), SHARD_SPAN), list(self._numbers)
-        found = ((paths[number], self._read(paths[number], True), number) for number in np.unique(numbers))
-        return shards.joined(
-            [self.located(path, shard).take(rows[numbers == at]) for path, shard, at in found if shard is not None]
-        )
+        tables = []
+        for number in np.unique(numbers):
+            if (table := self._read(paths[number], True, own := rows[numbers == number])) is not None:
+                tables.append(table.append_column(LOCATION, pa.array(number * SHARD_SPAN + own)))
+        return shards.joined(tables)
 
     def stored_at(self, located: pa.Table, row: int) -> float:
         return list(self._numbers)[int(located[LOCATION][row].as_py()) // SHARD_SPAN].stat().st_mtime
 
-    def _read(self, path: Path, curves: bool) -> pa.Table | None:
+    def _read(self, path: Path, curves: bool, rows: Ints | None = None) -> pa.Table | None:
         try:
-            return shards.read(path, curves)
+            return shards.read(path, curves, rows)
         except FileNotFoundError:  # a driver has just set it aside
             pass
         except shards.Foreign:

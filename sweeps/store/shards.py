@@ -18,6 +18,7 @@ from sweeps.store.inputs import INPUTS, OUTPUTS
 from sweeps.store.record import COUNTS, UNKNOWN, Records, Status, Usage, Verdict
 
 FORMAT = 2
+PIECE_ROWS = 8192
 FORMAT_KEY = b"rlsweep.format"
 
 
@@ -118,8 +119,18 @@ def format_of(path: Path) -> int | None:
     return None
 
 
-def read(path: Path, curves: bool) -> pa.Table:
-    """Returns a shard of any format in today's, with or without its learning curves and checkpoints."""
+def _take(file: pq.ParquetFile, rows: Ints) -> pa.Table:
+    """Reads a piece at a time, since a whole shard with its curves would be the peak of a large sweep's memory."""
+    start, taken = 0, []
+    for piece in file.iter_batches(PIECE_ROWS, use_threads=False):
+        taken.append(piece.take(rows[(start <= rows) & (rows < start + len(piece))] - start))
+        if (start := start + len(piece)) > rows.max():
+            break
+    return pa.Table.from_batches(taken, file.schema_arrow)
+
+
+def read(path: Path, curves: bool, rows: Ints | None = None) -> pa.Table:
+    """Returns a shard of any format in today's, with or without its curves and checkpoints, or only these `rows`."""
     content = pa.py_buffer(path.read_bytes())  # so that an OSError below is the content's fault, not the disk's
     try:
         file = pq.ParquetFile(content, page_checksum_verification=True, pre_buffer=False)
@@ -128,7 +139,7 @@ def read(path: Path, curves: bool) -> pa.Table:
             raise Foreign
         check_format(version := int(metadata[FORMAT_KEY]), path)
         light = [name for name in names if not is_curve(name) and name != CHECKPOINT]
-        table = file.read(None if curves else light, use_threads=False)
+        table = file.read(None if curves else light, use_threads=False) if rows is None else _take(file, rows)
         table = format_1.upgrade_shard(table) if version == 1 else table
         if not table.select(SCHEMA.names).schema.equals(SCHEMA):
             raise Damaged("its columns are not those of a shard")

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,9 @@ from sweeps.backends.local import default_workers
 from sweeps.backends.supervisor import Supervisor
 from sweeps.driver.backlog import Backlog
 from sweeps.driver.freshness import Current, adopting
+from sweeps.driver.pilot import Pilot, TrialFailed
 from sweeps.driver.progress import duration
+from sweeps.driver.stages import parents_of, unsaved
 from sweeps.driver.sweep import compile_for, outlook, plans
 from sweeps.errors import about
 from sweeps.judging.judge import Judge
@@ -29,11 +30,8 @@ from sweeps.samplers.cells import Cells
 from sweeps.samplers.rounds import rounds
 from sweeps.store.folder import Folder, listing
 from sweeps.store.plan import MISSING, Plan
-from sweeps.store.record import Failure, FailureKind
 from sweeps.study.model import Study
 
-PILOT_SECONDS = 1.0
-PILOT_TIMEOUT = 8.0
 MOST_SHOWN = 20  # of the unfinished runs
 
 
@@ -45,23 +43,34 @@ def preview(study: Study, folder: Folder, workers: int | None, estimate: bool = 
     with about(study.origin):
         inputs.check_ignored()
     for plan in plans(first, sampler, judge, folder):
-        rows = plan.match(stored := judge.runs)
+        rows = plan.match(judge.runs)
         if len(missing := np.flatnonzero(rows == MISSING)):
             break
     yield from outlook(plan, len(missing))
     if len(missing) and not estimate:
         compile_for(cells, Backlog(cells, plan.runs, missing, plan.pruning, folder.artifacts))
     elif len(missing):
-        seconds = _from_stored(plan, rows, stored)
-        found = ("About", seconds, "the stored runs") if seconds else _from_pilot(cells, plan, missing)
-        if isinstance(found, str):
-            yield found
-            return
         count = min(workers or default_workers(study.resources), len(missing))
-        bound, seconds, source = found
-        yield f"{bound} {duration(seconds / count)} on {counted(count, 'worker')}, judging by {source}."
+        yield _time_needed(cells, plan, rows, judge, folder, count)
     if not plan.complete:
         yield f"Later rounds depend on these results, and bring the study to at most {study.most_runs:,} runs."
+
+
+def _time_needed(cells: Cells, plan: Plan, rows: Ints, judge: Judge, folder: Folder, workers: int) -> str:
+    missing = np.flatnonzero(rows == MISSING)
+    parents = parents_of(cells, plan.runs, missing)
+    bound, seconds, source = "About", _from_stored(plan, rows, judge.runs), "the stored runs"
+    if not seconds or (parents and len(unsaved(parents, judge, folder))):  # a stored run's time is its last stage's
+        with TemporaryDirectory() as scratch, closing(Supervisor(cells.study.resources.cpus, os.environ)) as supervisor:
+            pilot = Pilot(supervisor, Path(scratch), judge, folder)
+            try:
+                pilot.try_out(cells, plan.runs, missing, missing, plan.pruning)
+            except TrialFailed as failure:
+                return f"No estimate of the time, because a trial run failed:\n{failure}"
+        seconds, source = pilot.seconds, f"a trial of {counted(pilot.runs, 'run')}"
+        if pilot.cut_short:
+            bound, source = "More than", "a trial that was cut short"
+    return f"{bound} {duration(seconds / workers)} on {counted(workers, 'worker')}, judging by {source}."
 
 
 def status(folder: Folder) -> Iterator[str]:
@@ -98,31 +107,9 @@ def _latest(run: Unfinished) -> str:
 
 
 def _from_stored(plan: Plan, rows: Ints, stored: pa.Table) -> float | None:
-    """Worker seconds for the missing runs, each like the stored runs of its cell or else of all cells."""
+    """Returns the worker seconds for the missing runs, each like the stored runs of its cell or else of all."""
     if not (found := rows != MISSING).any():
         return None
     seconds, cell, cells = stored["seconds"].to_numpy()[rows[found]], plan.runs.cell, len(plan.cells)
     sums, counts = np.bincount(cell[found], seconds, cells), np.bincount(cell[found], minlength=cells)
     return float(np.where(counts, sums / np.maximum(counts, 1), seconds.mean())[cell[~found]].sum())
-
-
-def _from_pilot(cells: Cells, plan: Plan, missing: Ints) -> tuple[str, float, str] | str:
-    """Tries some of the runs, and throws their results away."""
-    with TemporaryDirectory() as artifacts, closing(Supervisor(cells.study.resources.cpus, os.environ)) as supervisor:
-        compile_for(cells, backlog := Backlog(cells, plan.runs, missing, plan.pruning, Path(artifacts)))
-        done, seconds, began = 0, 0.0, time.monotonic()
-        while backlog and (not done or time.monotonic() - began < PILOT_SECONDS):
-            assignment = backlog.next_assignment(1, 1)
-            result = supervisor.attempt(replace(assignment.batch, seconds=PILOT_SECONDS, timeout=PILOT_TIMEOUT))
-            failures = (
-                [result] if isinstance(result, Failure) else [f for each in result for f in each.failures.values()]
-            )
-            if failures and failures[0].kind == FailureKind.TIMEOUT:
-                tried = min(len(assignment.batch), assignment.queue.key.lanes)
-                return "More than", PILOT_TIMEOUT * len(missing) / tried, "a trial that was cut short"
-            if failures or isinstance(result, Failure):
-                return f"No estimate of the time, because a trial run failed:\n{failures[0].message}"
-            count, took = sum(map(len, result)), sum(each.seconds.sum() for each in result)
-            backlog.settle(assignment, count, took)
-            done, seconds = done + count, seconds + took
-    return "About", seconds * len(missing) / done, f"a trial of {counted(done, 'run')}"

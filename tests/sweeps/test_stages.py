@@ -14,10 +14,12 @@ import tomli_w
 
 import sweeps
 from rlcore.training import batches
+from sweeps.driver import forecast
 from sweeps.driver import stages as driver
 from sweeps.errors import InputError
 from sweeps.replay.replaying import replay
 from sweeps.samplers.cells import Cells
+from sweeps.store.folder import Folder
 from sweeps.study.resolve import load_study
 from sweeps.trainers import compiled
 from sweeps.trainers.protocol import Batch
@@ -56,6 +58,20 @@ def test_cells_share_their_earlier_stages_and_an_edit_keeps_them(tmp_path):
     assert record(tmp_path)["episodes"].value_counts().to_dict() == {60: 9, 100: 2 * 9, 120: 4 * 9}
     run(TRUCK, tmp_path, overrides={"stage.3.episodes": 30, "stage.3.epsilon": 0.1})
     assert record(tmp_path)["episodes"].value_counts().to_dict() == {60: 9, 100: 2 * 9, 120: 4 * 9, 130: 2 * 9}
+
+
+def test_plan_counts_a_shared_stage_once_and_a_stored_one_not_at_all(tmp_path, monkeypatch):
+    def attempt(supervisor, batch):
+        return [replace(each, seconds=np.ones(len(each))) for each in batch.trainer.train(batch)]
+
+    def planned(**overrides):
+        return list(forecast.preview(load_study(TRUCK, overrides), Folder(tmp_path, print), 1))[-1]
+
+    monkeypatch.setattr(forecast.Supervisor, "attempt", attempt)
+    assert planned().startswith(f"About {9 + 2 * 9 + 4 * 9} s")
+    run(TRUCK, tmp_path)
+    assert planned(**{"stage.3.episodes": 30}).startswith(f"About {4 * 9} s")
+    assert planned(seeds=11).startswith(f"About {2 + 2 * 2 + 4 * 2} s")
 
 
 def test_the_first_stage_is_the_run_without_stages(tmp_path):

@@ -24,7 +24,6 @@ from sweeps.samplers.cells import Cells
 from sweeps.samplers.rounds import rounds
 from sweeps.store.folder import Folder
 from sweeps.store.placement import folder_for
-from sweeps.store.plan import MISSING
 from sweeps.store.writer import open_for_writing
 from sweeps.study.fields import recognise
 from sweeps.study.model import Resources
@@ -114,8 +113,7 @@ def load(folder: str | PathLike[str], overrides: Mapping[str, Any] | None = None
     if overrides:
         if judge.passed_over:
             raise InputError("convergence: an earlier release kept these runs' curves only in bins; use `rlsweep run`")
-        rows = plan.match(judge.runs)
-        objective.check(plan, judge.runs.take(rows[rows != MISSING]), finished=True)
+        objective.check(plan, plan.own(judge.runs), finished=True)
         commands = "\n".join(filter(None, (plan.design.command, printable(command))))
         plan = replace(plan, design=replace(plan.design, command=commands))
     return analyse(opened, plan, judge.runs)

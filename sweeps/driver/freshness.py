@@ -101,7 +101,7 @@ def changed_in_mid_sweep(objections: set[Input]) -> InputError:
 
 
 def adopting(study: Study, folder: Folder) -> tuple[Study, dict[str, Any]]:
-    """Gives the study's code the identity of stored code that counts as the same, if that has more runs to offer.
+    """Gives the study's code the identity of stored code that counts as the same, if that has more runs.
 
     It counts as the same if it differs only in what the study ignores, or if format 1 gave it another identity. The
     runs of format 1 do not say what their code was made of, so that is returned too, to be kept with the plan.
@@ -124,16 +124,16 @@ def adopting(study: Study, folder: Folder) -> tuple[Study, dict[str, Any]]:
     def adopted(code: Any) -> Any:
         if code not in codes:
             return code
-        offers = Counter({code.identity: 0})
-        for identity, runs in _offers(code, stored, known, current):
-            offers[identity] += runs
-        return replace(code, adopted=offers.most_common(1)[0][0])
+        reusable = Counter({code.identity: 0})
+        for identity, runs in _equivalents(code, stored, known, current):
+            reusable[identity] += runs
+        return replace(code, adopted=reusable.most_common(1)[0][0])
 
     parts = {role: tuple(replace(p, code=adopted(p.code)) for p in each) for role, each in study.parts.items()}
     return replace(study, parts=parts), known
 
 
-def _offers(
+def _equivalents(
     code: UsersCode, stored: Counter[tuple[str, Usage | None]], known: dict[str, Any], current: Current
 ) -> Iterator[tuple[str, int]]:
     ours, kind = code_digests(code), code_kind(code.name)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from analysis.arrays import Ints
 from analysis.statistics.verdicts import seeds_needed
 from analysis.text import counted
 from rlcore.native.calls import CompileError
@@ -28,10 +27,9 @@ from sweeps.judging.judge import Judge
 from sweeps.samplers.cells import Cells
 from sweeps.samplers.planning import Rounds, Stored
 from sweeps.store import artifacts
-from sweeps.store.columns import equals
 from sweeps.store.folder import LOCATION, Folder, listing
 from sweeps.store.inputs import INPUTS, Expected, names_of
-from sweeps.store.plan import MISSING, Plan
+from sweeps.store.plan import MISSING, Plan, ended_in_error
 from sweeps.store.writer import Writer
 
 HOPELESS_AFTER = 12  # errors without a single result
@@ -46,11 +44,6 @@ def plans(first: Plan, sampler: Rounds, judge: Judge, folder: Folder) -> Iterato
             plan = sampler.send(Stored(judge.runs, folder.take, lambda: folder.earlier_plan()[0]))
         except StopIteration:
             return
-
-
-def failed(rows: Ints, judged: pa.Table) -> Ints:
-    """Returns those of the runs, given their rows, that are stored as errors."""
-    return np.flatnonzero(np.append(equals(judged, "status", "error"), False)[rows])
 
 
 def compile_for(cells: Cells, backlog: Backlog) -> None:
@@ -91,7 +84,7 @@ class Sweep:
         for plan in plans:
             judged, runs, earlier = self.judge.runs, plan.runs_since(earlier), plan
             rows = plan.match(judged, runs)
-            errors = failed(rows, judged)
+            errors = np.flatnonzero(ended_in_error(rows, judged))
             has_results |= int(np.count_nonzero(rows != MISSING)) > len(errors)
             retried = errors[judged[LOCATION].to_numpy()[rows[errors]] <= last_old] if retry_failed else errors[:0]
             self._check_objective(plan)
@@ -125,10 +118,7 @@ class Sweep:
         return plan
 
     def _differences(self, plan: Plan, judged: pa.Table) -> list[set[Input]]:
-        if INPUTS not in judged.column_names:
-            return []
-        rows = plan.match(judged)
-        return self.judge.differences(judged.select([INPUTS]).take(rows[rows != MISSING]))
+        return self.judge.differences(plan.own(judged)) if INPUTS in judged.column_names else []
 
     def _objections(self, differences: list[set[Input]]) -> set[Input]:
         return {each for found in differences for each in self.inputs.objections(found)}
@@ -147,9 +137,8 @@ class Sweep:
     def _check_objective(self, plan: Plan, finished: bool = False) -> None:
         """What a function gives is known only from its runs, which stay stored if the study asks for anything else."""
         if not self.objective_known:
-            rows = plan.match(self.judge.runs)
             with about(self.cells.study.origin):
-                self.objective_known = objective.check(plan, self.judge.runs.take(rows[rows != MISSING]), finished)
+                self.objective_known = objective.check(plan, plan.own(self.judge.runs), finished)
 
     def _announce(self, plan: Plan, missing: int) -> None:
         if self.announced:

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.store import artifacts, reports
-from sweeps.store.columns import equals
 from sweeps.store.folder import Folder
-from sweeps.store.plan import MISSING, Plan
+from sweeps.store.plan import MISSING, Plan, ended_in_error
 
 
 class Unfinished(NamedTuple):
@@ -24,8 +23,7 @@ def unfinished(folder: Folder, plan: Plan, judged: pa.Table) -> list[Unfinished]
     if not (begun := {each.path.name: each for cell in artifacts.by_cell(folder.artifacts).values() for each in cell}):
         return []
     rows, found = plan.match(judged), []
-    is_error = np.append(equals(judged, "status", "error"), False)[rows]
-    waiting = np.flatnonzero((rows == MISSING) | is_error)
+    waiting = np.flatnonzero((rows == MISSING) | ended_in_error(rows, judged))
     cell_ids = plan.cells["cell_id"].take(plan.runs.cell[waiting]).to_pylist()
     for cell_id, seed, row in zip(cell_ids, plan.runs.seed[waiting].tolist(), rows[waiting].tolist(), strict=True):
         own = begun.get(f"{cell_id}-{seed}")

@@ -25,7 +25,7 @@ from sweeps.errors import InputError
 from sweeps.replay import learned
 from sweeps.replay.retraining import retrain
 from sweeps.replay.saving import save
-from sweeps.replay.stored import Stored, find
+from sweeps.replay.stored import StoredRun, find
 from sweeps.store.columns import METRIC
 from sweeps.store.folder import Folder
 from sweeps.store.layout import REPLAYS
@@ -114,7 +114,7 @@ def _played(task: Task, policy: Policy, seed: int, episodes: int) -> tuple[pd.Da
     return pd.DataFrame(evaluation.episodes, columns=["ending", "steps", "return"]), evaluation.trajectories
 
 
-def _retrained(stored: Stored) -> str:
+def _retrained(stored: StoredRun) -> str:
     row, spec, trainer = stored.row, stored.spec, stored.trainer
     trained = f"{counted(row['episodes'], 'episode')} and {counted(row['steps'], 'step')}"
     fate = {
@@ -126,7 +126,7 @@ def _retrained(stored: Stored) -> str:
     return f"Run {spec.id} ({trainer.agent.name} on {trainer.env.name}) matches its record after {trained}{fate}."
 
 
-def _stages(stored: Stored) -> Iterator[str]:
+def _stages(stored: StoredRun) -> Iterator[str]:
     for place in range(1, len(stored.stages)):
         episodes, steps, met = (stored.row.get(METRIC + stage_metric(place, what)) for what in (*CLOCKS, "converged"))
         rule = "" if met is None else ", and met its rule" if met else ", and did not meet its rule"

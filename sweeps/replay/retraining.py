@@ -9,7 +9,7 @@ from rlcore.training import stages
 from rlcore.training.batches import Tallies, TrainedBatch
 from rlcore.training.stages import Checkpoint
 from sweeps.errors import InputError
-from sweeps.replay.stored import Stored
+from sweeps.replay.stored import StoredRun
 from sweeps.store import shards
 from sweeps.store.columns import AT_EPISODE, AT_STEP, METRIC, is_curve
 from sweeps.store.record import COUNTS, Records
@@ -18,7 +18,7 @@ from sweeps.trainers.compiled import records_of
 MOST_BINS = 100_000  # a run that is no longer than this has a bin for each episode or step
 
 
-def retrain(stored: Stored) -> tuple[TrainedBatch, Tallies]:
+def retrain(stored: StoredRun) -> tuple[TrainedBatch, Tallies]:
     """Returns the last stage that the run reached, and the tallies of all."""
     row, experiment = stored.row, stored.trainer.experiment
     clock = experiment.budget.clock
@@ -46,7 +46,7 @@ def retrain(stored: Stored) -> tuple[TrainedBatch, Tallies]:
     return trained, stages.tallies(fine)
 
 
-def _check(stored: Stored, records: Records) -> None:
+def _check(stored: StoredRun, records: Records) -> None:
     row, experiment = stored.row, stored.trainer.experiment
     clock = experiment.budget.clock
     (again,) = shards.rows([stored.spec.config], np.array([0]), np.array([stored.spec.seed]), records).to_pylist()

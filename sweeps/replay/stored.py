@@ -28,7 +28,7 @@ RUN_ID = re.compile(r"([0-9a-f]{16})-(0|[1-9][0-9]{0,17})")
 AGAIN = "use the rlsweep that made the run, or run the study again and replay one of its new runs"
 
 
-class Stored(NamedTuple):
+class StoredRun(NamedTuple):
     row: dict[str, Any]  # of a shard
     spec: RunSpec
     stages: tuple[CompiledTrainer, ...]  # one, for a run without stages
@@ -43,7 +43,7 @@ class Stored(NamedTuple):
         return [*accumulate(lengths), self.row[clock]]
 
 
-def find(folder: Folder, run_id: str, study: Study | None) -> Stored:
+def find(folder: Folder, run_id: str, study: Study | None) -> StoredRun:
     if folder.plan().design.imported:
         raise InputError(
             f"the runs in {folder.address} were imported, so rlsweep has no code with which to train them again"
@@ -62,7 +62,7 @@ def find(folder: Folder, run_id: str, study: Study | None) -> Stored:
     if (revision := config.loop.revision) != loop.REVISION:
         raise InputError(f"the run is of revision {revision} of the loop, but this is {loop.REVISION}; {AGAIN}")
     studies = [study, adopting(study, folder)[0]] if study else []
-    return Stored(row, RunSpec(config, row["seed"]), tuple(_trainer(each, studies) for each in config.stages))
+    return StoredRun(row, RunSpec(config, row["seed"]), tuple(_trainer(each, studies) for each in config.stages))
 
 
 def _trainer(config: Config, studies: list[Study]) -> CompiledTrainer:

@@ -96,6 +96,11 @@ class Plan:
                 rows = np.where((runs.cutoff == cutoff) & (found != MISSING), found, rows)
         return rows
 
+    def own(self, stored: pa.Table) -> pa.Table:
+        """Returns the rows that record the plan's runs."""
+        rows = self.match(stored)
+        return stored.take(rows[rows != MISSING])
+
     def _among(self, stored: pa.Table, eligible: NDArray[np.bool_], runs: Runs) -> Ints:
         if not eligible.any():
             return np.full(len(runs.seed), MISSING)
@@ -115,6 +120,11 @@ class Plan:
         wanted = runs.cell * len(seeds) + seed
         found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
         return np.where(keys[found] == wanted, rows[found], MISSING)
+
+
+def ended_in_error(rows: Ints, stored: pa.Table) -> NDArray[np.bool_]:
+    """Marks the runs that are stored as errors, given their rows as `Plan.match` does."""
+    return np.append(equals(stored, "status", "error"), False)[rows]
 
 
 def precedence(stored: pa.Table) -> tuple[Ints, Ints]:

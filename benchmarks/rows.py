@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.deep import deep, deep_shapes
+from benchmarks.features import features
 from benchmarks.importing import imports
 from benchmarks.measuring import AVX2, PEERS, RLSWEEP, again, cost, medians, nanoseconds_per_step, peer, sweep
 from rlcore.envs import truck as truck_module
@@ -215,6 +216,6 @@ ROWS = {
     row.__name__: row
     for row in (
         *(truck, truck_avx2, variants, alone, jeep, deep, deep_shapes),
-        *(overhead, function, cells, scaling, start, today, imports),
+        *(overhead, function, cells, scaling, start, today, imports, features),
     )
 }

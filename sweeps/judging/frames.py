@@ -72,7 +72,6 @@ def curves_frame(folder: Folder, judged: pa.Table, of: Frames) -> pd.DataFrame |
     columns = {name: points(table, stored, counts) for name, stored in lists.items()}
     keys = {"cell_id": sampled["cell_id"].array.take(run), "seed": sampled["seed"].to_numpy()[run]}
     kept = {name: each.values for name, each in columns.items() if name in curves.KEYS or each.present.any()}
-    pa.default_memory_pool().release_unused()  # the statistics come next, and NumPy cannot use what Arrow has kept
     return pd.DataFrame(keys | kept)
 
 

@@ -126,11 +126,8 @@ def where_positive(test: Vector, x: Vector) -> Vector:
 
 
 def add_products(sums: Vector, a: Vector, b: Vector) -> Vector:
-    """Adds each run of WIDTH products to the WIDTH sums."""
-    sums = sums.copy()
-    for start in range(0, len(a), WIDTH):
-        sums[: len(a) - start] += a[start : start + WIDTH] * b[start : start + WIDTH]
-    return sums
+    """Adds up to WIDTH products to the first of the WIDTH sums."""
+    return sums + np.pad(a * b, (0, WIDTH - len(a)))
 
 
 def sum_rows(rows: NDArray[np.float32], totals: NDArray[np.float32]) -> None:

@@ -96,12 +96,6 @@ def initialise(learner: Learner, memory: Memory, key: Key) -> None:
     network.randomise(memory.networks[0], learner.hidden, learner.bias, learner.weight_spread, key)
 
 
-def look(net: Network, world: World, state: object) -> None:
-    inputs = world.observe(world.params, state)
-    network.propagate(net, inputs, 0, inputs)
-    network.read_values(net)
-
-
 def best_action(net: Network, world: World, state: object) -> int:
     """Returns the best action in the state that the network saw last."""
     chosen, best = 0, net.values[0]
@@ -117,7 +111,7 @@ def explore(learner: Learner, world: World, state: object, best: int, key: Key) 
 
 
 def greedy(learner: Learner, memory: Memory, world: World, state: object) -> int:
-    look(memory.networks[0], world, state)
+    network.evaluate(memory.networks[0], world.observe(world.params, state))
     return best_action(memory.networks[0], world, state)
 
 
@@ -126,9 +120,14 @@ def start(learner: Learner, memory: Memory, world: World, state: object, key: Ke
     return explore(learner, world, state, greedy(learner, memory, world, state), key), OK
 
 
-def propagate(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
+def inner_layer(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
     inputs = world.observe(world.params, transition.state)
-    network.propagate(memory.networks[0], inputs, transition.action, world.observe(world.params, transition.next_state))
+    next_inputs = world.observe(world.params, transition.next_state)
+    network.inner_layer(memory.networks[0], inputs, transition.action, next_inputs)
+
+
+def outer_layer(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
+    network.outer_layer(memory.networks[0])
 
 
 def read_values(learner: Learner, memory: Memory, world: World, transition: Transition) -> None:
@@ -136,7 +135,7 @@ def read_values(learner: Learner, memory: Memory, world: World, transition: Tran
 
 
 def step(learner: Learner, memory: Memory, world: World, transition: Transition, key: Key) -> Decision:
-    _, _, reward, next_state, outcome, last = transition
+    _, _, reward, next_state, outcome, _ = transition
     net = memory.networks[0]
     best = best_action(net, world, next_state)
     next_action = explore(learner, world, next_state, best, key)
@@ -150,14 +149,13 @@ def step(learner: Learner, memory: Memory, world: World, transition: Transition,
     network.owe_update(net, learner.decay, share, learner.inner_rate * gain, learner.outer_rate * gain)
     if learner.q_learning and net.values[next_action] < future:  # Watkins's cut
         network.forget_traces(net)
-    if last:
-        look(net, world, next_state)  # leaves no update owed
     return next_action, OK if math.isfinite(error) else DIVERGED
 
 
 def export(learner: Learner, memory: Memory) -> dict[str, NDArray[np.float32]]:
     """The actions' values are output_weights @ tanh(hidden_weights @ observation + hidden_bias) + output_bias."""
-    net, hidden = memory.networks[0], learner.hidden
+    net, hidden = memory.networks.copy()[0], learner.hidden
+    network.evaluate(net, net.inputs[network.STATE].copy())  # makes the update that is owed
     inner, outer = (layer.swapaxes(1, 2).reshape(-1, layer.shape[1]) for layer in (net.inner, net.outer))  # by unit
     return {
         "hidden_weights": inner[:hidden, :-1],
@@ -173,7 +171,7 @@ neural_td = Agent(
     memory=memory,
     initialise=initialise,
     start=start,
-    stages=(propagate, read_values),
+    stages=(inner_layer, outer_layer, read_values),
     step=step,
     greedy=greedy,
     export=export,

@@ -112,15 +112,12 @@ def _where_positive(context: BaseContext, builder: ir.IRBuilder, sig: Signature,
 def _add_products(
     context: BaseContext, builder: ir.IRBuilder, sig: Signature, sums: ir.Value, a: ir.Value, b: ir.Value
 ) -> ir.Value:
-    total = builder.extract_value(sums, 0)
-    for factors in _chunks(builder, a, b):
-        count = factors[0].type.count
-        added = pick(
-            builder, fused(builder, *factors, pick(builder, total, range(count))), [*range(count)] * (WIDTH // count)
-        )
-        places = [place if place < count else WIDTH + place for place in range(WIDTH)]
-        total = builder.shuffle_vector(added, total, ir.Constant(ir.VectorType(INDEX, WIDTH), places))
-    return cgutils.pack_struct(builder, [total])
+    total, a, b = (builder.extract_value(vector, 0) for vector in (sums, a, b))
+    count = a.type.count
+    added = pick(builder, fused(builder, a, b, pick(builder, total, range(count))), [*range(count)] * (WIDTH // count))
+    places = [place if place < count else WIDTH + place for place in range(WIDTH)]
+    merged = builder.shuffle_vector(added, total, ir.Constant(ir.VectorType(INDEX, WIDTH), places))
+    return cgutils.pack_struct(builder, [merged])
 
 
 def _row_type(array: types.NestedArray) -> VectorType:

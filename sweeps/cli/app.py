@@ -47,7 +47,7 @@ def run(
     no_figures: NoFigures = False,
     storage: Annotated[str | None, typer.Option(metavar="URL", help="Copy the Optuna study to this database.")] = None,
 ) -> None:
-    """Run what is not yet stored of a study, and write its report."""
+    """Train a study's missing runs, and write its report."""
     from sweeps import api
 
     results = api.run(
@@ -73,7 +73,7 @@ def run(
 
 @app.command()
 def plan(study: StudyName, out: Out = None, workers: Workers = None, overrides: Overrides = None) -> None:
-    """Check a study, count its new and stored runs, and estimate the time."""
+    """Check a study, count its runs, and estimate the time."""
     from sweeps.code.cache import use_disk_cache
     from sweeps.driver import forecast
     from sweeps.store.folder import Folder
@@ -96,7 +96,10 @@ def status(folder: ResultsFolder) -> None:
 
 @app.command()
 def report(folder: ResultsFolder, overrides: Overrides = None, no_figures: NoFigures = False) -> None:
-    """Write the report from the stored runs, also in mid-sweep. With --set, judge them in another way."""
+    """Rewrite the report from the stored runs, also in mid-sweep.
+
+    With --set, ask another question of them, such as --set search.objective=return_auc. Nothing is trained.
+    """
     from sweeps import api
 
     results = api.load(folder, parsed(overrides), command=_command("report", folder, overrides))
@@ -106,7 +109,7 @@ def report(folder: ResultsFolder, overrides: Overrides = None, no_figures: NoFig
 
 @app.command("list")
 def list_all() -> None:
-    """List the bundled studies and the built-in environments, agents and rules."""
+    """List the bundled studies, environments, agents and rules."""
     from rlcore.catalogue import BUILT_INS
 
     studies = document.bundled()

@@ -11,7 +11,7 @@ def check(
     name: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="An environment or an agent.")],
     env: Annotated[str | None, typer.Option(metavar="NAME", help="The environment on which to try an agent.")] = None,
 ) -> None:
-    """Run the contract tests on your environment or agent."""
+    """Test that your environment or agent works and compiles."""
     from rlcore import Agent, Environment
     from rlcore.native.calls import CompiledCodeError, CompileError
     from rlcore.tasks import MisfitError

@@ -20,7 +20,7 @@ def replay(
     ] = None,
     episodes: Annotated[int, typer.Option(metavar="N", help="Greedy episodes to play.")] = 1000,
 ) -> None:
-    """Retrain one run exactly; save what it learned, evaluate it greedily, and draw it."""
+    """Retrain one run exactly, and save and draw what it learned."""
     from sweeps.replay import replaying
 
     # Compiled code heeds no signal, so it gets a thread of its own, and only the process's end can stop it.

@@ -40,7 +40,7 @@ def slurm(
     no_figures: NoFigures = False,
     only_print: Annotated[bool, typer.Option("--print", help="Print the job's script, and submit nothing.")] = False,
 ) -> None:
-    """Submit a study as a Slurm job, which requeues itself until it is done."""
+    """Submit a study as a Slurm job. The job requeues itself until the study is done."""
     from sweeps.code.cache import use_disk_cache
     from sweeps.driver import forecast
     from sweeps.store.folder import Folder

@@ -40,8 +40,8 @@ def test_studies_of_built_ins_are_valid():
 def test_commands_parse_and_their_bundled_studies_accept_their_options():
     lines = [
         line
-        for text in PAGES.values()
-        for line in re.findall(r"^(?:\$ )?rlsweep (.*)", text.replace("\\\n", " "), re.M)
+        for block in blocks(r"\w*")
+        for line in re.findall(r"^(?:\$ )?rlsweep (.*)", block.replace("\\\n", " "), re.M)
     ]
     commands = typer.main.get_command(app).commands
     for name, *arguments in (shlex.split(line, comments=True) for line in lines):

@@ -9,7 +9,7 @@ from sweeps.study import document
 StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or the name of a bundled study.")]
 ResultsFolder = Annotated[str, typer.Argument(metavar="DIR", help="The folder or URL that `run` or `import` wrote.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="A folder, or s3://BUCKET/PATH. Default: results/NAME.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes. Default: enough to use every core.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", min=1, help="Worker processes. Default: as many as fit.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study. May be repeated.")
 ]

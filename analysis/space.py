@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import Floats, Ints
+from analysis.arrays import Floats, Ints, floats
 from analysis.design import Axis, Design, Value
 from analysis.text import number
 
@@ -49,7 +49,10 @@ class Scale:
         return (self.axis.values or ())[int(position)]
 
     def label(self, position: float) -> str:
-        return category_text(self.category(position)) if self.axis.categorical else number(position, self._digits)
+        if not self.axis.categorical:
+            return number(position, self._digits)
+        text = category_text(self.category(position))
+        return text if text and text == text.strip() else f'"{text}"'  # which would otherwise not be seen
 
     @cached_property
     def _digits(self) -> int:
@@ -117,7 +120,7 @@ def category_text(value: object) -> str:
 
 def _positions(axis: Axis, column: "pd.Series[Any]") -> Floats:
     if not axis.categorical:
-        return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+        return floats(column)
     # A column of mixed kinds reaches Parquet as text, so a category is also known by its spelling.
     values = list(enumerate(axis.values or ()))
     index = {spell(value): place for spell in (str, category_text) for place, value in values}

@@ -30,6 +30,10 @@ class Region:
     low: float = np.nan
     high: float = np.nan
 
+    @property
+    def proven(self) -> bool:
+        return self.holds != UNPROVEN
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -60,9 +64,9 @@ def assess(evidence: Evidence, cells: pd.DataFrame) -> Assessment:
     if design.paired and not design.scored:
         inside = has(cells, "verdict", INSIDE)
         tested = [replace(each, holds=THROUGHOUT) if inside[each.box.members].all() else each for each in tested]
-        tested += _cores(evidence, [region.box for region in tested if region.holds != UNPROVEN], inside)
+        tested += _cores(evidence, [region.box for region in tested if region.proven], inside)
     tested.sort(key=lambda region: -region.box.members.sum())
-    proven, unproven = ([each for each in tested if (each.holds != UNPROVEN) == wanted] for wanted in (True, False))
+    proven, unproven = ([each for each in tested if each.proven == wanted] for wanted in (True, False))
     return Assessment(evidence, design.sign * level, found, proven, unproven)
 
 

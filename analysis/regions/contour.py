@@ -18,6 +18,7 @@ from analysis.statistics.scores import summarise
 
 FEWEST_CELLS = 24
 MOST_CELLS = 200_000
+BATCHES = 4  # in which the held-out points rate the region
 BAND, LEAN = 0.12, 0.7  # the fraction of the space that gets refined points, and its offset in log-odds
 
 
@@ -57,7 +58,7 @@ def through(evidence: Evidence, gains: Floats, like: Surface | None = None) -> S
 
 
 def fitted(assessment: Assessment) -> Fit | None:
-    """The region is rated as it was before the held-out runs were seen, and is then drawn from all of them."""
+    """Each held-out run rates the region as it was before that run was seen. The region is then drawn from all."""
     evidence, design = assessment.evidence, assessment.design
     at, apart, finding = features(evidence.scales), evidence.held_out_points, evidence.finding_gains()
     if not apart.any():  # a study whose cells share their seeds holds out seeds, but the fit needs cells
@@ -67,7 +68,7 @@ def fitted(assessment: Assessment) -> Fit | None:
         return None
     # The kernel never sees the cells that rate the fit.
     tuned = through(evidence, np.where(apart[:, None], np.nan, finding))
-    blind = (through(evidence, finding, tuned) if design.paired else tuned)(at)
+    blind = through(evidence, finding, tuned)(at) if design.paired else _one_batch_ahead(evidence, tuned, at)
     whole = through(evidence, evidence.tamed, tuned)
     ends = (float(np.nanmin(truth)), float(np.nanmax(truth))) if design.scored else (0.0, 1.0)
     gains, rating, level = whole(at), apart & ~np.isnan(truth), design.sign * assessment.level
@@ -77,6 +78,19 @@ def fitted(assessment: Assessment) -> Fit | None:
     region = rated(evidence, Box({}, {}, "", (), blind >= level, {}), level, 1 - design.confidence)
     volume, predicted = float(ratio(np.sum(even & (gains >= level)), even.sum())), design.sign * np.clip(gains, *ends)
     return Fit(design, evidence.scales, whole, ends, assessment.level, predicted, explained, volume, region)
+
+
+def _one_batch_ahead(evidence: Evidence, tuned: Surface, at: Floats) -> Floats:
+    """Predicts each batch of held-out points from the points that are not held out, and from the batches before it.
+
+    No point has a say in whether it lies in the region, yet most are placed by more than half of the study.
+    """
+    batch = np.where(evidence.held_out_points, np.random.default_rng(0).permutation(len(at)) % BATCHES, -1)
+    predicted = tuned(at)
+    for number in np.unique(batch[batch > 0]):
+        earlier = np.where(batch[:, None] < number, evidence.tamed, np.nan)
+        predicted[batch == number] = through(evidence, earlier, tuned)(at[batch == number])
+    return predicted
 
 
 def near_contour(design: Design, cells: pd.DataFrame, runs: pd.DataFrame, candidates: pd.DataFrame) -> Flags:
@@ -96,23 +110,12 @@ def near_contour(design: Design, cells: pd.DataFrame, runs: pd.DataFrame, candid
 
 
 def table(fits: list[Fit]) -> pd.DataFrame:
-    columns = ["measure", "level", "explained", "volume", "holds", "average", "average_low", "average_high", "held_out"]
-    rows = [
-        (
-            each.design.objective,
-            each.level,
-            each.explained,
-            each.volume,
-            region.holds,
-            region.estimate,
-            region.low,
-            region.high,
-            region.units,
-        )
-        for each in fits
-        for region in [each.region]
-    ]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(
+        {"measure": fit.design.objective, "level": fit.level, "explained": fit.explained, "volume": fit.volume}
+        | {"holds": fit.region.holds, "average": fit.region.estimate}
+        | {"average_low": fit.region.low, "average_high": fit.region.high, "held_out": fit.region.units}
+        for fit in fits
+    )
 
 
 def predict(fit: Fit, settings: pd.DataFrame) -> Floats:
@@ -126,7 +129,7 @@ def predict(fit: Fit, settings: pd.DataFrame) -> Floats:
         if len(given) < len(settings) and not np.isnan(scale.position).any():
             raise ValueError(f"a setting needs a value of {scale.name}")
         if scale.axis.categorical:
-            known = given.map(category_text).isin(list(map(scale.label, scale.levels)))
+            known = given.map(category_text).isin(list(map(category_text, scale.axis.values or ())))
         else:
             known = pd.to_numeric(given, errors="coerce").between(scale.levels[0], scale.levels[-1])
         if not known.all():

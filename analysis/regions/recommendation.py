@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.arrays import Flags, Floats, Ints, has
 from analysis.design import Design
-from analysis.regions.assessment import UNPROVEN, Assessment
+from analysis.regions.assessment import Assessment
 from analysis.regions.boxes import Box
 from analysis.regions.contour import Fit
 from analysis.statistics.cells import measures
@@ -27,15 +27,23 @@ def table(assessment: Assessment, fit: Fit | None, cells: pd.DataFrame, runs: pd
         ranked = ranking(design, runs, np.where(fresh, -1, cell), len(cells))
         best = ranked[np.isin(ranked, cell[fresh])][:1]
     else:
-        proven = bool(assessment.regions or (fit and fit.region.holds != UNPROVEN))
-        proven |= design.has_verdict and bool(has(cells, "verdict", INSIDE).any())
-        best, turns = _by_score(evidence) if design.scored else _by_rate(assessment, proven)
+        if design.scored:
+            best, turns = _by_score(evidence)
+        else:
+            best, turns = _by_rate(assessment, proven=bool(shown_to_converge(assessment, fit, cells).any()))
         fresh, planned = np.isin(runs["turn"].to_numpy(np.int64), evidence.turns[turns]), int(turns.sum())
     # The other runs stay in the frame, since what a failure counts as depends on them.
     group, begun = np.where(fresh & np.isin(cell, best), 0, -1), np.full(len(best), planned)
     measured = measures(design, runs, group, begun, np.ones(len(best), bool), evidence.gains)
     setting = {name: cells[name].array.take(best) for name in ("cell_id", *(axis.name for axis in design.axes))}
     return pd.DataFrame(setting | measured | setting)
+
+
+def shown_to_converge(assessment: Assessment, fit: Fit | None, cells: pd.DataFrame) -> Flags:
+    """Marks the cells that are inside, or that lie in a proven region of any shape."""
+    fitted = [fit.in_region] if fit and fit.region.proven else []
+    boxed = [each.box.members for each in assessment.regions]
+    return np.asarray(np.any([has(cells, "verdict", INSIDE), *boxed, *fitted], axis=0))
 
 
 def ranking(design: Design, runs: pd.DataFrame, cell: Ints, cells: int) -> Ints:

@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from analysis.arrays import floats, has
-from analysis.design import Design, curve_of
+from analysis.design import curve_of
 from analysis.regions.assessment import Assessment
 from analysis.report.sentences import comparison, convergence, score
 from analysis.report.tables import Tables
@@ -12,7 +12,8 @@ from analysis.text import counted, listed
 MOST_TASKS = 8  # that get sentences and figures of their own
 
 
-def sentences(design: Design, tables: Tables) -> list[str]:
+def sentences(tables: Tables) -> list[str]:
+    design = tables.design
     if tables.runs.empty:
         return ["No run has finished yet."]
     lines = comparison.answer(design, tables.comparison) if tables.comparison else []
@@ -24,8 +25,8 @@ def sentences(design: Design, tables: Tables) -> list[str]:
     if unfinished := len(tables.runs) < design.seeds * design.planned_cells if sized else design.outstanding:
         planned = counted(design.seeds * design.planned_cells, "run") if sized else "its runs"
         lines.append(f"The sweep is unfinished: {len(tables.runs):,} of {planned} are in.")
-    lines += _early_stopping(design, tables) if design.pruned_by else []
-    lines += _ended_early(design, tables)
+    lines += _early_stopping(tables) if design.pruned_by else []
+    lines += _ended_early(tables)
     if errors:
         lines.append(f"{counted(errors, 'run')} ended in an error; errors count against their cells.")
     if design.ignored_changes:
@@ -58,7 +59,8 @@ def next_steps(tables: Tables) -> list[str]:
     return [line for each in tables.assessments for line in _writer(each).next_steps(tables, each)]
 
 
-def _early_stopping(design: Design, tables: Tables) -> list[str]:
+def _early_stopping(tables: Tables) -> list[str]:
+    design = tables.design
     if not (stopped := int(tables.cells["stopped"].sum())):
         return []
     pruned = int(tables.cells["pruned"].sum())
@@ -73,8 +75,9 @@ def _early_stopping(design: Design, tables: Tables) -> list[str]:
     ]
 
 
-def _ended_early(design: Design, tables: Tables) -> list[str]:
+def _ended_early(tables: Tables) -> list[str]:
     """A run that ends by itself, as on solving its task, looks like one whose steps are in another unit."""
+    design = tables.design
     if design.imported or design.stages or not curve_of(design.objective) or design.objective not in tables.runs:
         return []
     short = 0
@@ -112,5 +115,5 @@ def _by_task(tables: Tables) -> list[str]:
         lines.append("Scores are normalized so that the 5th and 95th percentiles of each task's runs are 0 and 1.")
     if design.scored and (failed := int(tables.cells["failed"].sum())):
         lines.append(f"{counted(failed, 'run')} failed or had no finite score, and count against their cells.")
-    lines += convergence.relapses(design, tables) if design.has_verdict else []
-    return lines + (score.few_seeds(design, tables) if design.scored else [])
+    lines += convergence.relapses(tables) if design.has_verdict else []
+    return lines + (score.few_seeds(tables) if design.scored else [])

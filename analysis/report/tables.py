@@ -23,6 +23,7 @@ from analysis.text import listed
 NAMES = ("runs", "cells", "regions", "candidates", "sensitivity", "recommendation", "curves")
 OF_METHODS = ("methods", "differences", "tuning")
 OPTIONAL = (*OF_METHODS, "surface")
+LEAST_EXPLAINED = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Tables:
         fitted = [contour.table(each.fits).assign(task=task) for task, each in views if each.fits]
         surface = {"surface": _stacked(fitted).astype({"task": "str"})} if fitted else {}
         return {name: getattr(self, name) for name in NAMES} | compared | surface
+
+    def fit_of(self, design: Design) -> Fit | None:
+        """Returns the surface for one of the study's questions, unless it fits little better than a constant."""
+        return next((each for each in self.fits if each.design == design and each.explained >= LEAST_EXPLAINED), None)
+
+    def influences_on(self, design: Design) -> pd.DataFrame:
+        """Returns the rows of `sensitivity` for one of the study's questions."""
+        return self.sensitivity[has(self.sensitivity, "measure", design.objective)]
 
     def predict(self, settings: pd.DataFrame) -> Floats:
         """Returns the objective that the fitted surface gives each row. With tasks, each row must name its own."""

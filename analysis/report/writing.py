@@ -6,14 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.design import Design
 from analysis.files import atomic_write
 from analysis.report.tables import OPTIONAL, Tables
 
 MANIFEST = ".written.json"
 
 
-def write(folder: Path, design: Design, tables: Tables, figures: bool = True) -> None:
+def write(folder: Path, tables: Tables, figures: bool = True) -> None:
     """Write the tables and, with `figures`, the page. What is left of an earlier report's page is removed."""
     folder.mkdir(parents=True, exist_ok=True)
     frames = tables.frames()
@@ -27,7 +26,7 @@ def write(folder: Path, design: Design, tables: Tables, figures: bool = True) ->
     if figures:
         from analysis.report.web import page
 
-        files = page.files(design, tables)
+        files = page.files(tables)
     earlier = _written(folder)
     if files or earlier:
         atomic_write(folder / MANIFEST, json.dumps(sorted({*earlier, *files})).encode())

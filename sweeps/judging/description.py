@@ -29,6 +29,8 @@ def description(design: Design, rule: RuleConfig | None, cells: int) -> list[str
     seeds = f"{'up to ' * bool(varies)}{counted(design.seeds, 'seed')}"
     kind = "It has" if design.imported else f"It is {SAMPLERS[design.sampler]}"
     size = f"{kind} {counted(cells, 'cell')}{over}, with {seeds} each." if swept else f"It has one cell, with {seeds}."
+    if design.guided:
+        size += f" The best {design.confirm_cells:,} then get {counted(design.confirm_seeds, 'fresh seed')}."
     lines = [_trained(design, document), size, *_stages(design, document)]
     if curve := curve_of(design.objective):
         span = "its last tenth" if design.objective.endswith("_final") else "its whole length"
@@ -56,7 +58,7 @@ def _stages(design: Design, document: dict[str, Any]) -> Iterator[str]:
 
 
 def _trained(design: Design, document: dict[str, Any]) -> str:
-    budget = f" for {counted(design.budget, design.clock[:-1])}" if design.budget else ""
+    budget = f" for {'up to ' * design.stops_early}{counted(design.budget, design.clock[:-1])}" if design.budget else ""
     if design.budgets:
         budget = (
             f" for {listed([f'{each:,}' for each in design.budgets.values()][:MOST_NAMED])} {design.clock}, by task"

@@ -26,7 +26,6 @@ class Results:
     """The columns of each table are described in docs/tables.md."""
 
     folder: Path
-    design: Design = field(repr=False)
     _tables: tables.Tables = field(repr=False)
     _storage: Disk = field(repr=False)
 
@@ -34,6 +33,10 @@ class Results:
     def url(self) -> str | None:
         """Where the results are kept, if that is a bucket. `folder` is then this machine's copy."""
         return None if self._storage.address == self.folder else str(self._storage.address)
+
+    @property
+    def design(self) -> Design:
+        return self._tables.design
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -81,7 +84,7 @@ class Results:
     @property
     def summary(self) -> list[str]:
         """The answer, in a few sentences."""
-        return summary.sentences(self.design, self._tables)
+        return summary.sentences(self._tables)
 
     @property
     def advice(self) -> str:
@@ -110,7 +113,7 @@ class Results:
     def write_report(self, figures: bool = True) -> Path:
         """Returns the page or, without figures, the folder of the tables."""
         with self._storage.publishing(REPORT):
-            writing.write(self.folder / REPORT, self.design, self._tables, figures)
+            writing.write(self.folder / REPORT, self._tables, figures)
         return self.folder / REPORT / ("index.html" if figures else "")
 
 
@@ -120,4 +123,4 @@ def analyse(folder: Folder, plan: Plan, judged: pa.Table) -> Results:
     built = tables.build(design, own.cells, own.runs, curves_frame(folder, judged, own))
     if begun := unfinished(folder, plan, judged):
         built = tables.with_unfinished(built, unfinished_frame(begun))
-    return Results(folder.path, design, built, folder.storage)
+    return Results(folder.path, built, folder.storage)

@@ -70,7 +70,7 @@ def test_one_run_for_each_setting_gives_adkinss_figures_and_no_winner():
         == methods[["tuned_per_task", "tuned_across_tasks", "sensitivity"]].to_numpy().T
     )
     assert methods.filter(regex="_low|_high").isna().all(axis=None)
-    assert "cannot show that it is better" in summary.sentences(report.design, report)[0]
+    assert "cannot show that it is better" in summary.sentences(report)[0]
 
 
 def test_a_setting_that_a_task_lacks_does_not_count_across_tasks():
@@ -116,7 +116,7 @@ def test_each_task_has_its_own_answer_and_one_setting_serves_all():
     assert chosen == [["all", "a", 2], ["cart", "a", 1], ["car", "a", 2], ["walk", "a", 3]]
     assert report.cells.loc[report.cells["near_best"], "alpha"].tolist() == [1, 2, 3]
     assert set(report.sensitivity["task"].dropna()) == set(AXES["env"]) and "env" not in set(report.sensitivity["axis"])
-    first, *others = summary.sentences(report.design, report)
+    first, *others = summary.sentences(report)
     assert first.startswith("Once each is tuned for each task, a beats b by 0.2") and "env =" not in " ".join(others)
     differences = report.comparison.differences
     assert differences["difference"][1:].tolist() == pytest.approx([100, 20, 0.2], rel=0.3)
@@ -140,7 +140,7 @@ def test_runs_that_cannot_tell_say_how_many_seeds_could():
     lead = abs(np.mean(scores[0] - scores[1])) / np.std(scores[0] - scores[1], ddof=1)
     needed = report.comparison.differences["seeds_needed"].item()
     assert stats.nct.sf(stats.t.ppf(0.975, needed - 1), needed - 1, lead * needed**0.5) == pytest.approx(0.8, abs=0.03)
-    assert "the runs cannot tell" in summary.sentences(report.design, report)[0]
+    assert "the runs cannot tell" in summary.sentences(report)[0]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -149,4 +149,4 @@ def test_any_part_of_the_runs_gives_a_report(seed):
     scores = np.where(rng.random((24, 3)) < 0.1, np.nan, peaks(rng, 3).reshape(24, 3))
     design, cells, runs = synthetic.scored(*synthetic.grid(AXES), scores, methods="agent", tasks=("env",))
     report = tables.build(design, cells, runs.sample(frac=seed / 8, random_state=seed))
-    assert len(report.cells) == 24 and "nan" not in " ".join(summary.sentences(design, report)).lower()
+    assert len(report.cells) == 24 and "nan" not in " ".join(summary.sentences(report)).lower()

@@ -25,7 +25,7 @@ def report():
 
 @pytest.fixture(scope="module")
 def shared_page(browser, report, tmp_path_factory):
-    return opened(browser, tmp_path_factory.mktemp("page"), report.design, report)
+    return opened(browser, tmp_path_factory.mktemp("page"), report)
 
 
 @pytest.fixture
@@ -102,9 +102,7 @@ def test_tasks_on_a_dark_phone(browser, tmp_path):
     axes = {"env": ["near", "far"], "agent": ["a", "b"], "alpha": np.arange(10) / 10}
     scores = np.random.default_rng(0).normal(size=(40, 3)) + 1000 * (np.arange(40) >= 20)[:, None]
     report = tables.build(*synthetic.scored(*synthetic.grid(axes), scores, methods="agent", tasks=("env",)))
-    page = opened(
-        browser, tmp_path / "report", report.design, report, viewport={"width": 390, "height": 800}, color_scheme="dark"
-    )
+    page = opened(browser, tmp_path / "report", report, viewport={"width": 390, "height": 800}, color_scheme="dark")
     page.locator("#task").select_option(label="far")
     page.wait_for_selector("#task-2-map svg")
     page.locator(".task:visible .next").click()

@@ -23,7 +23,7 @@ def test_a_cell_that_mostly_crashes_is_no_best_guess():
     report = tables.build(design, cells, runs)
     assert report.cells["probability"].tolist() == [9 / 40, 33 / 40]
     assert report.recommendation["x"].item() == 2
-    assert not any("No run failed" in line for line in summary.sentences(design, report))
+    assert not any("No run failed" in line for line in summary.sentences(report))
 
 
 def test_a_grid_recommends_the_quickest_cell_when_time_is_the_objective():
@@ -32,6 +32,4 @@ def test_a_grid_recommends_the_quickest_cell_when_time_is_the_objective():
     runs["converged_at"] = np.repeat([10, 500, 1000, 500, 100], design.seeds)
     report = tables.build(design, cells, runs)
     assert report.recommendation[["x", "objective"]].to_numpy().tolist() == [[1, 10]]
-    assert summary.sentences(design, report)[0].startswith(
-        "Recommended for the lowest mean episodes to converge: x = 1."
-    )
+    assert summary.sentences(report)[0].startswith("Recommended for the lowest mean episodes to converge: x = 1.")

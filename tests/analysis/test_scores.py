@@ -19,7 +19,7 @@ RATES = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1]
 
 def build(axes, scores, **options):
     design, cells, runs = synthetic.scored(*synthetic.grid(axes), np.asarray(scores, float), **options)
-    return design, tables.build(design, cells, runs)
+    return tables.build(design, cells, runs)
 
 
 def noisy(means, seeds, spread=1.0, seed=0):
@@ -57,7 +57,7 @@ def test_runs_that_tie_at_a_ceiling_allow_for_a_failure_that_has_not_shown():
 
 
 def test_scores_without_chance_have_no_width_and_one_best():
-    _, report = build({"x": [1, 2, 3]}, [[1] * 3, [3] * 3, [2] * 3])
+    report = build({"x": [1, 2, 3]}, [[1] * 3, [3] * 3, [2] * 3])
     assert report.cells["objective_low"].tolist() == report.cells["objective_high"].tolist() == [1, 3, 2]
     assert report.cells["near_best"].tolist() == [False, True, False]
 
@@ -87,10 +87,10 @@ def test_near_best_of_a_probability_is_mcnemars_exact_test(wins, excluded):
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 def test_a_few_seeds_name_the_best_rule_out_the_poor_and_say_how_little_they_show(seeds):
-    design, report = build({"lr": RATES}, noisy([20, 89, 176, 60, 9], seeds, 15))
+    report = build({"lr": RATES}, noisy([20, 89, 176, 60, 9], seeds, 15))
     assert report.recommendation["lr"].item() == 1e-3
     assert report.cells["near_best"].tolist() == [False, False, True, False, False]
-    said = summary.sentences(design, report)
+    said = summary.sentences(report)
     assert said[0].startswith("Recommended for the highest mean score: lr = 0.001. There it is 1")
     assert f"With {seeds} seeds a cell, intervals and comparisons are approximate" in " ".join(said)
     assert not re.search(r"converg|\bnan\b|n/a", " ".join(said))
@@ -98,17 +98,15 @@ def test_a_few_seeds_name_the_best_rule_out_the_poor_and_say_how_little_they_sho
 
 def test_the_recommendation_is_rated_only_on_runs_that_did_not_choose_it():
     scores = noisy(np.zeros(30), 10)
-    _, before = build({"x": range(30)}, scores)
+    before = build({"x": range(30)}, scores)
     scores[:, [1, 3, 6, 8]] = noisy(np.zeros(30), 4, seed=1)
-    _, after = build({"x": range(30)}, scores)
+    after = build({"x": range(30)}, scores)
     assert (chosen := after.recommendation["x"].item()) == before.recommendation["x"].item()
     assert after.recommendation["objective"].item() == pytest.approx(scores[chosen, [1, 3, 6, 8]].mean())
 
 
 def test_on_noise_the_recommendation_is_rated_without_bias_and_covered():
-    rated = pd.concat(
-        build({"x": range(30)}, noisy(np.zeros(30), 10, seed=seed))[1].recommendation for seed in range(40)
-    )
+    rated = pd.concat(build({"x": range(30)}, noisy(np.zeros(30), 10, seed=seed)).recommendation for seed in range(40))
     assert abs(rated["objective"].mean()) < 0.25  # the best of 30 means is about 0.65
     assert ((rated["objective_low"] < 0) & (rated["objective_high"] > 0)).mean() >= 0.9
 
@@ -117,12 +115,10 @@ def test_on_noise_the_recommendation_is_rated_without_bias_and_covered():
 @pytest.mark.parametrize("failure", [np.nan, np.inf])
 def test_a_cell_gains_nothing_by_failing(sign, counts_as, failure):
     lucky, steady = (120, 100)[::sign]
-    design, report = build({"x": [1, 2]}, [[lucky, failure, failure], [steady] * 3], maximise=sign > 0)
+    report = build({"x": [1, 2]}, [[lucky, failure, failure], [steady] * 3], maximise=sign > 0)
     assert report.cells["objective"].tolist() == pytest.approx([(lucky + 2 * counts_as) / 3, steady])
     assert report.cells["failed"].tolist() == [2, 0]
-    assert f"2 runs in 1 cell failed or had no finite score; each counts as {counts_as}." in summary.sentences(
-        design, report
-    )
+    assert f"2 runs in 1 cell failed or had no finite score; each counts as {counts_as}." in summary.sentences(report)
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -143,17 +139,17 @@ def test_with_a_verdict_and_a_score_both_questions_are_answered():
     report = tables.build(design, cells, runs.assign(score=runs["score"] + 50 * np.repeat(cells["y"].to_numpy(), 60)))
     assert report.regions[["measure", "rule"]].to_numpy().tolist() == [["score", "y = 1"], ["probability", "x = 1"]]
     assert report.sensitivity.groupby("measure")["axis"].first().to_dict() == {"score": "y", "probability": "x"}
-    said = summary.sentences(design, report)
+    said = summary.sentences(report)
     assert "highest mean score" in said[0] and any(line.startswith("Runs converge at least 80%") for line in said)
 
 
 def test_cells_that_blow_up_flatten_no_figure_and_hide_nothing():
     errors = np.array([0.55, 0.4, 0.3, 0.26, 0.35, 0.5, 40, 1e6, 0.55, 0.35, 0.25, 0.4, 3, 900, 1e6, 1e200])
     scores = errors[:, None] * np.random.default_rng(0).lognormal(0, np.where(errors > 1, 2, 0.02)[:, None], (16, 20))
-    design, report = build({"n": [1, 2], "alpha": np.arange(8) / 8}, scores, maximise=False)
+    report = build({"n": [1, 2], "alpha": np.arange(8) / 8}, scores, maximise=False)
     assert set(np.flatnonzero(report.cells["near_best"])) <= {3, 10}
     assert (report.cells["objective_high"] - report.cells["objective_low"])[errors < 1].max() < 0.1
-    (panel,) = next(parameter_study.charts(design, report)).panels
+    (panel,) = next(parameter_study.charts(report.design, report)).panels
     (bottom, top), lines = panel["encoding"]["y"]["scale"]["domain"], panel["layer"][1]
     colours = next(maps.charts(report.assessments[0], report)).panels[0]["layer"][0]["encoding"]["color"]["scale"]
     assert 0.1 < bottom < 0.25 and 0.55 < top < 0.8 and colours["domain"][1] < 0.6
@@ -165,5 +161,5 @@ def test_cells_that_blow_up_flatten_no_figure_and_hide_nothing():
 def test_a_score_can_be_reported_at_any_moment(finished):
     design, cells, runs = synthetic.scored(*synthetic.square(4), noisy(np.arange(16), 5))
     report = tables.build(design, cells, runs.sample(finished, random_state=0))
-    assert not re.search(r"\bnan\b|n/a", " ".join(summary.sentences(design, report)))
+    assert not re.search(r"\bnan\b|n/a", " ".join(summary.sentences(report)))
     assert report.cells["near_best"][report.cells["runs"] < 2].all() and report.regions.empty

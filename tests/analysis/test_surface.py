@@ -1,12 +1,15 @@
 """Regions of any shape, from a fitted surface."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from analysis.design import Axis, Design
-from analysis.regions import surface
+from analysis.regions import contour, surface
 from analysis.report import summary, tables
+from analysis.statistics.evidence import gather
 from tests.analysis import simulations, synthetic
 
 
@@ -14,6 +17,20 @@ from tests.analysis import simulations, synthetic
 def test_the_fitted_region_holds_most_of_the_good_space(shape):
     found = simulations.audits(np.random.default_rng(0), "refined scatter", shape, studies=2)
     assert found["good space fitted"] >= 0.85 and not found["false fitted region"]
+
+
+def test_no_held_out_point_has_a_say_in_whether_it_rates_the_region():
+    rng = np.random.default_rng(0)
+    design, cells = synthetic.scatter(rng, 60, seeds=4)
+    evidence = gather(design, cells, synthetic.simulate(rng, design, cells, synthetic.truth("ridge", cells)))
+    tuned, at = contour.through(evidence, evidence.finding_gains()), surface.features(evidence.scales)
+    before, moved = contour._one_batch_ahead(evidence, tuned, at), 0
+    for row in np.flatnonzero(evidence.held_out_points)[:6]:
+        flipped = np.where((np.arange(60) == row)[:, None], 1 - evidence.gains, evidence.gains)
+        after = contour._one_batch_ahead(replace(evidence, gains=flipped), tuned, at)
+        assert after[row] == before[row]
+        moved += (after != before).any()
+    assert moved
 
 
 def test_a_prediction_without_a_cells_own_runs_is_that_of_a_fit_without_them():
@@ -59,7 +76,7 @@ def test_a_ring_is_named_and_its_best_point_is_rated_on_more_than_the_first_look
     rng = np.random.default_rng(0)
     design, cells = synthetic.scatter(rng, 300, seeds=64, adaptive=True)
     report = tables.build(design, cells, synthetic.simulate(rng, design, cells, synthetic.truth("ring", cells)))
-    best, said = report.recommendation, " ".join(summary.sentences(design, report))
+    best, said = report.recommendation, " ".join(summary.sentences(report))
     assert "A fitted surface" in said and "No region" not in said and "Recommended" in said
     assert synthetic.truth("ring", best) == 0.98 and best["runs"].item() > 20
 
@@ -74,7 +91,7 @@ def test_a_grid_predicts_between_its_cells_on_each_task():
 def test_a_verdict_and_an_interval_never_fight():
     design, cells = synthetic.grid({}, seeds=2)
     report = tables.build(design, cells, synthetic.simulate(np.random.default_rng(0), design, cells, [0.0]))
-    assert summary.sentences(design, report)[:2] == [
+    assert summary.sentences(report)[:2] == [
         "0 of 2 runs converged.",
         "With 95% confidence, the chance of converging is below 80%.",
     ]

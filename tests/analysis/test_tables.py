@@ -42,7 +42,7 @@ def test_a_sweep_can_be_reported_at_any_moment(kind, finished):
     report = tables.build(design, cells, runs.sample(finished, random_state=0))
     assert len(report.runs) == finished and len(report.cells) == len(cells)
     assert report.regions.empty and "inside" not in set(report.cells["verdict"])
-    assert not re.search(r"\bnan\b|n/a", " ".join(summary.sentences(design, report)))
+    assert not re.search(r"\bnan\b|n/a", " ".join(summary.sentences(report)))
 
 
 def test_every_column_is_documented_and_cannot_clash_with_an_axis():

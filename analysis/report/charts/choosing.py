@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.arrays import Flags, Floats, Ints, floats, has
+from analysis.arrays import Flags, Floats, Ints, floats
 from analysis.design import Design
 from analysis.report.tables import Tables
 from analysis.space import Scale, scales
@@ -11,8 +11,8 @@ from analysis.statistics.scores import fence
 
 def by_influence(design: Design, tables: Tables) -> list[Scale]:
     """Returns the axes that vary, with those that matter most to the design's objective first."""
-    terms = tables.sensitivity
-    ranked = terms.loc[terms["other_axis"].isna() & has(terms, "measure", design.objective), "axis"].tolist()
+    terms = tables.influences_on(design)
+    ranked = terms.loc[terms["other_axis"].isna(), "axis"].tolist()
     varied = [scale for scale in scales(design, tables.cells) if scale.varies]
     return sorted(varied, key=lambda scale: ranked.index(scale.name) if scale.name in ranked else len(ranked))
 
@@ -22,8 +22,9 @@ def is_recommended(tables: Tables) -> Flags:
 
 
 def ranked(tables: Tables) -> Ints:
-    """Returns the cells in order: the recommended one, and then the best first."""
-    return np.lexsort((-tables.design.sign * floats(tables.cells["objective"]), ~is_recommended(tables)))
+    """Returns the cells in order: the recommended one, and then the best first, or those that got furthest."""
+    rungs = [-tables.cells["rung"].to_numpy()] if tables.design.pruned_by else []
+    return np.lexsort((*rungs, -tables.design.sign * floats(tables.cells["objective"]), ~is_recommended(tables)))
 
 
 def best_with(tables: Tables, held: list[Scale], among: Flags | None = None) -> list[int]:

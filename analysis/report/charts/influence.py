@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import has
 from analysis.design import Design
 from analysis.report.charts.choosing import prefix
 from analysis.report.charts.spec import BLUE, GREY, Chart, coloured, layer, measured, panel, ruled
@@ -17,14 +16,14 @@ MOST_PAIRS = 4
 
 
 def charts(design: Design, tables: Tables) -> Iterator[Chart]:
-    terms = tables.sensitivity[has(tables.sensitivity, "measure", design.objective)].dropna(subset="share")
+    terms = tables.influences_on(design).dropna(subset="share")
     single = terms["other_axis"].isna()
     terms = pd.concat([terms[single], terms[~single].head(MOST_PAIRS)])
     if len(terms) < 2 or not terms["share"].any():
         return
     titles = {axis.name: brief(axis.title, 22) for axis in design.axes}
     names = [" with ".join(term.dropna().map(titles)) for _, term in terms[["axis", "other_axis"]].iterrows()]
-    clear, rows = (terms["p_value"] <= 1 - design.confidence) | (not design.even_sample), -np.arange(len(terms))
+    clear, rows = (terms["p_value"] <= 1 - design.confidence) | (not design.even), -np.arange(len(terms))
     data = {"x": 0, "x2": terms["share"], "y": rows - 0.38, "y2": rows + 0.38, "group": clear.astype(int)}
     bars = layer("rect", data, x2="x2", y2="y2", color=coloured(["", ""], (GREY, BLUE)))
     x = measured("x", "share of the variation between cells", (0, 1), shares=True)

@@ -18,6 +18,7 @@ from analysis.text import brief, counted, stated
 
 MOST_CURVES = 3
 NEARLY_ALL, FEWEST = 0.9, 0.25  # the fractions of a group's runs that a solid and a dotted line stand for
+RARE = 0.005  # the share of episodes below which a way of ending could not be seen
 WIDTHS = (520, 330, 230)  # of a panel, by how many there are in a row
 Groups = dict[str, Flags]
 
@@ -34,17 +35,18 @@ def sampled(tables: Tables) -> list[RunCurves]:
     return [each for each in found if len(each.edges) > 1 and worth_drawing(design, each)]
 
 
-def charts(design: Design, tables: Tables, by_clock: list[RunCurves]) -> Iterator[Chart]:
+def charts(tables: Tables, by_clock: list[RunCurves]) -> Iterator[Chart]:
+    design = tables.design
     for place, curves in enumerate(by_clock):
         measures = worth_drawing(design, curves)
-        groupings = [_by_outcome(design, tables, curves), *_by_strongest_axis(design, tables, curves)]
+        groupings = [_by_outcome(tables, curves), *_by_strongest_axis(tables, curves)]
         panels = [
             _bands(design, curves, measure, groups, WIDTHS[len(measures) - 1], keyed=measure == measures[0])
             for groups in groupings
             for measure in measures
         ]
-        caption = f"The median run, in a band from the first to the third quartile. {_note(design, tables, curves)}"
-        if ends := _stage_ends(design, tables, f"{curves.clock}s"):
+        caption = f"The median run, in a band from the first to the third quartile. {_note(tables, curves)}"
+        if ends := _stage_ends(tables, f"{curves.clock}s"):
             caption += " A grey line marks where the median run goes on to its next stage."
             for each in panels:
                 each["layer"].append(
@@ -64,12 +66,12 @@ def charts(design: Design, tables: Tables, by_clock: list[RunCurves]) -> Iterato
         shares = sorted(
             (name for name in curves.measures if name.startswith(SHARE)), key=lambda name: name != f"{SHARE}goal"
         )
-        if sum(np.nan_to_num(curves.measures[name]).any() for name in shares) > 1:
-            yield _endings(design, curves, shares, _by_outcome(design, tables, curves))
+        if sum(np.nanmean(curves.measures[name]) >= RARE for name in shares) > 1:
+            yield _endings(design, curves, shares, _by_outcome(tables, curves))
 
 
-def _stage_ends(design: Design, tables: Tables, clock: str) -> list[float]:
-    names = [stage_metric(number, clock) for number in range(1, len(design.stages))]
+def _stage_ends(tables: Tables, clock: str) -> list[float]:
+    names = [stage_metric(number, clock) for number in range(1, len(tables.design.stages))]
     return tables.runs[names].cumsum(axis=1).median().tolist() if names and names[0] in tables.runs else []
 
 
@@ -85,8 +87,8 @@ def of_cells(design: Design, curves: RunCurves, measures: list[str]) -> Chart:
     return Chart("cell-curves", "", "", panels, 2)
 
 
-def _note(design: Design, tables: Tables, curves: RunCurves) -> str:
-    total = int((~has(tables.runs, "status", "error")).sum())
+def _note(tables: Tables, curves: RunCurves) -> str:
+    design, total = tables.design, int((~has(tables.runs, "status", "error")).sum())
     note = f"Drawn from {counted(len(curves.cell), 'run')}{f', a sample of {total:,}' * (len(curves.cell) < total)}."
     if not curves.running[:, -1].all():
         note += (
@@ -111,8 +113,8 @@ def worth_drawing(design: Design, curves: RunCurves) -> list[str]:
     return (varying or wanted)[:MOST_CURVES]
 
 
-def _by_outcome(design: Design, tables: Tables, curves: RunCurves) -> Groups:
-    if design.scored or design.pruned_by:
+def _by_outcome(tables: Tables, curves: RunCurves) -> Groups:
+    if tables.design.scored or tables.design.pruned_by:
         chosen = is_recommended(tables)[curves.cell]
         return {"recommended": chosen, "all others": ~chosen} if 0 < chosen.mean() < 1 else {"all": curves.cell >= 0}
     runs = tables.runs
@@ -122,10 +124,10 @@ def _by_outcome(design: Design, tables: Tables, curves: RunCurves) -> Groups:
     return {"converged": converged, "did not converge": ~converged}
 
 
-def _by_strongest_axis(design: Design, tables: Tables, curves: RunCurves) -> Iterator[Groups]:
+def _by_strongest_axis(tables: Tables, curves: RunCurves) -> Iterator[Groups]:
     """The methods come before any other axis."""
-    whole = [scale for scale in by_influence(design, tables) if not np.isnan(scale.position).any()]
-    for scale in sorted(whole, key=lambda scale: scale.name != design.methods)[:1]:
+    whole = [scale for scale in by_influence(tables.design, tables) if not np.isnan(scale.position).any()]
+    for scale in sorted(whole, key=lambda scale: scale.name != tables.design.methods)[:1]:
         strip = Strip.of(scale, 4, 5)
         yield {
             f"{brief(scale.title)} = {brief(label, 24)}": strip.tile[curves.cell] == tile
@@ -134,9 +136,7 @@ def _by_strongest_axis(design: Design, tables: Tables, curves: RunCurves) -> Ite
 
 
 def _title(measure: str) -> str:
-    return brief(measure, 30) + {"reward": " per step", "return": " per episode", "length": " of an episode"}.get(
-        measure, ""
-    )
+    return brief(measure, 30) + {"return": " per episode", "length": " of an episode"}.get(measure, "")
 
 
 def _bands(design: Design, curves: RunCurves, measure: str, groups: Groups, width: int, keyed: bool) -> Spec:
@@ -149,23 +149,32 @@ def _bands(design: Design, curves: RunCurves, measure: str, groups: Groups, widt
             labels.append(f"{label} ({rows.sum():,})")
     points, colour = pd.concat(parts), coloured(labels, legend=keyed)
     sign = design.sign if measure == curve_of(design.objective) else 1 if maximises(measure, "auto") else -1
-    bottom, top = domain = _heights(points[points["going"] >= FEWEST], sign)
+    drawn = points[points["going"] >= FEWEST]
+    x = _clock(design, curves, max(drawn["x"].max(), curves.edges[1]))
+    bottom, top = domain = _heights(drawn, sign, log_clock=x["scale"].get("type") == "log")
     points[["low", "y", "high"]] = points[["low", "y", "high"]].clip(101 * bottom - 100 * top, 101 * top - 100 * bottom)
     solid, dotted = (
         {name: column for name, column in points[points["going"] >= least].items() if name != "going"}
         for least in (NEARLY_ALL, FEWEST)
     )
     layers = [
-        layer({"type": "area", "opacity": 0.18, "clip": True}, solid, y="low", y2="high", color=colour),
-        layer({"type": "line", "strokeDash": [1, 2], "strokeWidth": 1.2, "clip": True}, dotted, color=colour),
+        layer(
+            {"type": "area", "opacity": min(0.18, 0.45 / len(labels)), "clip": True},
+            solid,
+            y="low",
+            y2="high",
+            color=colour,
+        ),
+        layer({"type": "line", "strokeDash": [2, 3], "strokeWidth": 1.5, "clip": True}, dotted, color=colour),
         layer({"type": "line", "clip": True}, solid, color=colour),
     ]
-    return panel(layers, _clock(design, curves), measured("y", _title(measure), domain), (width, 190))
+    return panel(layers, x, measured("y", _title(measure), domain), (width, 190))
 
 
-def _heights(points: pd.DataFrame, sign: float) -> Floats:
+def _heights(points: pd.DataFrame, sign: float, log_clock: bool) -> Floats:
     """Runs that blow up, and the wild first episodes, must not flatten the rest. `sign` makes more better."""
-    later = points.loc[points["x"] >= points["x"].max() / 10, "y"].to_numpy()
+    is_later = log_clock | (points["x"] >= points.groupby("group")["x"].transform("max") / 10)
+    later = points.loc[is_later, ["y", "low", "high"] if log_clock else ["y"]].to_numpy().ravel()
     everything = points[["low", "high"]].to_numpy()
     if not len(later) or not (room := np.ptp(kept := later[sign * later >= fence(sign * later)])):
         return padded(everything)
@@ -191,10 +200,10 @@ def _endings(design: Design, curves: RunCurves, shares: list[str], groups: Group
     return Chart("endings", "How episodes ended", caption, panels, 2)
 
 
-def _clock(design: Design, curves: RunCurves) -> Spec:
+def _clock(design: Design, curves: RunCurves, end: float | None = None) -> Spec:
     """Runs that stop when they converge differ in length by orders of magnitude."""
     log = design.stops_early and curves.edges[0] > 0
-    channel = measured("x", curves.clock, (curves.edges[0] * log, curves.edges[-1]), log=log)
+    channel = measured("x", curves.clock, (curves.edges[0] * log, end or curves.edges[-1]), log=log)
     return channel | {
         "axis": channel["axis"]
         | {"format": ",.0f" if curves.edges[-1] < 1e6 else "~s", "tickCount": 4, "tickMinStep": 1}

@@ -6,11 +6,11 @@ import numpy as np
 
 from analysis.arrays import Flags, has
 from analysis.design import Design
-from analysis.regions.assessment import UNPROVEN, Assessment
+from analysis.regions.assessment import Assessment
 from analysis.regions.boxes import Box
 from analysis.report.charts import choosing
 from analysis.report.charts.parameter_study import horizontal
-from analysis.report.charts.spec import STAR, Chart, Spec, plain, shaded
+from analysis.report.charts.spec import GREY, STAR, Chart, Spec, plain, shaded
 from analysis.report.charts.strips import Strip
 from analysis.report.sentences.phrases import summed_up, where_title
 from analysis.report.tables import Tables
@@ -75,7 +75,7 @@ def _boxes(assessment: Assessment, strips: list[Strip]) -> list[Spec]:
     """Returns the regions, or failing those the best candidate."""
     return [
         {
-            "proven": region.holds != UNPROVEN,
+            "proven": region.proven,
             "extents": [_extents(strip, region.box) for strip in strips],
             "taken": [_taken(strip, region.box).tolist() for strip in strips],
         }
@@ -137,7 +137,7 @@ def _view(design: Design, tables: Tables, axes: int, is_grid: bool) -> Spec:
     }
     dots = {
         "transform": placed,
-        "mark": {"type": "circle", "size": 34, "opacity": 1, "stroke": "white", "strokeWidth": 0.6},
+        "mark": {"type": "circle", "size": 34, "opacity": 1, "stroke": GREY, "strokeWidth": 1},
         "encoding": {"color": colour},
     }
     outlines = {

@@ -29,6 +29,7 @@ from analysis.report.charts.strips import Strip
 from analysis.report.sentences.phrases import summed_up, where_title
 from analysis.report.tables import Tables
 from analysis.space import Scale
+from analysis.statistics.scores import summarise
 from analysis.statistics.verdicts import INSIDE, OUTSIDE, UNDECIDED
 from analysis.text import brief, listed, number, stated
 
@@ -84,6 +85,7 @@ def _lines(design: Design, tables: Tables, varied: list[Scale]) -> Chart:
     caption = (
         f"Each point is a cell, with its own {stated(design.confidence)} interval. The star is the recommendation."
     )
+    caption += " Intervals that overlap do not make a tie, since cells share their seeds." * (not design.imported)
     caption += f" The other axes are held at {setting}." * bool(held) + _off_scale(design, tables, shown)
     return Chart("parameter-study", "Parameter study", caption, panels)
 
@@ -123,11 +125,11 @@ def _heights(design: Design, tables: Tables, shown: Flags) -> Spec:
         return measured("y", "runs that converged", padded(0, 1), shares=True)
     values = choosing.objectives(design, tables)
     low, high = choosing.drawn_range(design, values[shown])
-    drawn, room = shown & (low <= values) & (values <= high), (high - low) / 3
-    ends = [
-        np.clip(choosing.objectives(design, tables, end)[drawn], low - room, high + room) for end in ("_low", "_high")
-    ]
-    return measured("y", summed_up(design), padded(low, high, *ends))
+    drawn = shown & (low <= values) & (values <= high)
+    ends = np.array([choosing.objectives(design, tables, end)[drawn] for end in ("_low", "_high")])
+    # An interval of the usual width always fits.
+    room = np.fmax((high - low) / 3, summarise(ends[1] - ends[0], "median"))
+    return measured("y", summed_up(design), padded(low, high, np.clip(ends, low - room, high + room)))
 
 
 def _cells(design: Design, tables: Tables, rows: Ints, x: Floats, y: Spec) -> Spec:

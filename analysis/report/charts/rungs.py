@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.design import Design
 from analysis.report.charts import choosing
 from analysis.report.charts.spec import BLUE, GREY, LARGE, SMALL, STAR, Chart, coloured, layer, panel, ruled
 from analysis.report.charts.strips import MOST_TICKS, Strip
@@ -15,8 +14,8 @@ from analysis.space import Scale, scales
 MOST_AXES, MOST_DOTS = 12, 1000
 
 
-def charts(design: Design, tables: Tables) -> Iterator[Chart]:
-    cells = tables.cells
+def charts(tables: Tables) -> Iterator[Chart]:
+    design, cells = tables.design, tables.cells
     if not (varied := [scale for scale in scales(design, cells) if scale.varies][:MOST_AXES]):
         return
     rung, stopped, star = (
@@ -37,7 +36,10 @@ def charts(design: Design, tables: Tables) -> Iterator[Chart]:
             rung + up * stopped,
         )
         dots = {"cell": rows, "x": x[rows], "y": y[rows], "group": (~stopped[rows]).astype(int)}
-        layers = [layer("circle", dots, color=colour), layer(STAR, {"cell": star, "x": x[star], "y": y[star]})]
+        layers = [
+            layer({"type": "circle", "size": 40, "opacity": 0.85}, dots, color=colour),
+            layer(STAR, {"cell": star, "x": x[star], "y": y[star]}),
+        ]
         panels.append(panel(layers, strip.channel("x", size[0]), heights, size))
     caption = (
         f"Each dot is a cell{', and the stopped ones are a sample' * (len(rows) < len(cells))}. On each rung, "

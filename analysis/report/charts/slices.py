@@ -13,7 +13,7 @@ from analysis.regions.surface import features
 from analysis.report.charts import choosing
 from analysis.report.charts.spec import STAR, Chart, Spec, layer, panel, shaded
 from analysis.report.charts.strips import Strip
-from analysis.report.sentences.phrases import summed_up
+from analysis.report.sentences.phrases import explained, summed_up
 from analysis.report.tables import Tables
 from analysis.space import Scale
 from analysis.text import number, stated
@@ -30,9 +30,8 @@ def charts(fit: Fit, tables: Tables) -> Iterator[Chart]:
         return
     size = (230, 210) if pairs[1:] else (480, 340)
     level = number(fit.level, 4) if design.scored else stated(fit.level)
-    caption = (
-        f"What the fitted surface predicts. The line is its contour at {level}, and the star is the recommendation."
-    )
+    caption = f"The surface explains {explained(fit)}. The line is its contour at {level}."
+    caption += " The star is the recommendation."
     caption += " Each slice holds the other axes at that setting." * (len(varied) > 2)
     panels = [_slice(fit, tables, across, up, size) for across, up in pairs]
     yield Chart(f"{choosing.prefix(tables, design)}surface", "The fitted surface", caption, panels)

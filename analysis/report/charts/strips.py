@@ -29,7 +29,8 @@ class Strip:
 
     @property
     def title(self) -> str:
-        return brief(self.scale.title, 36) + (" (log scale)" if self.scale.axis.log else "")
+        notes = {False: "", True: " (log scale)", "complement": " (1 - x on a log scale)"}
+        return brief(self.scale.title, 36) + notes[self.scale.axis.log]
 
     @property
     def centres(self) -> Floats:

@@ -76,8 +76,9 @@ def _spread(tables: Tables, rows: Ints, group: Ints, strip: Strip, lines: list[s
     first, median, third = (curve.quantile(share) for share in (0.25, 0.5, 0.75))
     mean, line = survival.restricted_mean(curve), np.repeat(np.arange(len(lines)), tiles)
     x, third = np.tile(strip.centres, len(lines)) + 0.12 * (line - line.mean()), np.fmin(third, limit)
-    data, colour = {"x": x, "y": median, "low": first, "high": third, "mean": mean, "group": line}, coloured(lines)
     lacking = np.isnan(median) & ~np.isnan(mean)
+    mean = np.where(lacking, np.nan, mean)  # which would be little but the limit
+    data, colour = {"x": x, "y": median, "low": first, "high": third, "mean": mean, "group": line}, coloured(lines)
     # These stand above the plot, where they cannot be read as a time.
     above = {
         "type": "text",
@@ -97,7 +98,12 @@ def _spread(tables: Tables, rows: Ints, group: Ints, strip: Strip, lines: list[s
             color=colour,
         ),
     ]
-    y = measured("y", f"{clock} to converge", padded(first, third[~np.isnan(first)], mean, log=True), log=True)
+    y = measured(
+        "y",
+        f"{clock} to converge",
+        padded(first, third[~np.isnan(first)], mean, [limit] * bool(np.isnan(first).all()), log=True),
+        log=True,
+    )
     return panel(layers, strip.channel("x", SIZE[0]), y, SIZE)
 
 

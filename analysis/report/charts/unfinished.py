@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.design import Design, curve_of
+from analysis.design import curve_of
 from analysis.report.charts.spec import COLOURS, LARGE, SMALL, Chart, coloured, layer, measured, padded, panel
 from analysis.report.sentences.phrases import setting
 from analysis.report.tables import Tables
@@ -15,9 +15,10 @@ from analysis.text import brief, counted
 MOST_CURVES, MOST_RUNS, MOST_POINTS = 6, 50, 100
 
 
-def charts(design: Design, tables: Tables) -> Iterator[Chart]:
+def charts(tables: Tables) -> Iterator[Chart]:
     if tables.unfinished is None:
         return
+    design = tables.design
     run = tables.unfinished.groupby(["cell_id", "seed"], sort=False).ngroup()
     points = tables.unfinished.assign(seed=run)[run < MOST_RUNS].dropna(axis="columns", how="all")
     group, cell_ids = pd.factorize(points["cell_id"])

@@ -20,7 +20,6 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "hatch.linewidth": 0.6,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 

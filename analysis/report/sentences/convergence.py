@@ -6,8 +6,18 @@ import pandas as pd
 
 from analysis.arrays import has
 from analysis.design import CLOCKS, Design
-from analysis.regions.assessment import THROUGHOUT, UNPROVEN, Assessment, Region
-from analysis.report.sentences.phrases import fitted_region, influences, interval, setting, where
+from analysis.regions.assessment import THROUGHOUT, Assessment, Region
+from analysis.regions.boxes import WHOLE_SPACE
+from analysis.regions.recommendation import shown_to_converge
+from analysis.report.sentences.phrases import (
+    UNCONFIRMED,
+    fitted_region,
+    influences,
+    interval,
+    rating_run,
+    setting,
+    where,
+)
 from analysis.report.tables import Tables
 from analysis.statistics import verdicts
 from analysis.text import counted, listed, percent, stated
@@ -21,10 +31,10 @@ def answer(tables: Tables, assessment: Assessment) -> list[str]:
     if len(tables.cells) == 1 and design.paired:
         lines = _single_cell(design, tables.cells.iloc[0])
     elif design.guided or design.pruned_by:
-        lines = [*best, *_candidate(assessment), _tally(design, tables)]
+        lines = [*best, *_candidate(assessment), _tally(tables)]
     else:
-        lines = [*_regions(tables, assessment), _tally(design, tables), *best, *influences(tables, assessment)]
-    return [*lines, *relapses(design, tables)]
+        lines = [*_regions(tables, assessment), _tally(tables), *best, *influences(tables, assessment)]
+    return [*lines, *relapses(tables)]
 
 
 def brief(tables: Tables, assessment: Assessment) -> list[str]:
@@ -59,18 +69,19 @@ def _regions(tables: Tables, assessment: Assessment) -> list[str]:
     design, outside = assessment.design, has(tables.cells, "verdict", verdicts.OUTSIDE)
     target, lines = stated(design.probability), []
     for place, region in enumerate(assessment.regions):
-        scope = "in every cell of that box" if region.holds == THROUGHOUT else "on average over that box"
+        box = "space" if region.box.rule == WHOLE_SPACE else "box"
+        scope = f"in every cell of that {box}" if region.holds == THROUGHOUT else f"on average over that {box}"
         if poor := int((region.box.members & outside).sum()):
             scope += f", though not in {poor:,} of its {region.box.members.sum():,} cells"
         opening = f"Runs converge at least {target} of the time" if place == 0 else "So they do"
         rate = f"; held-out runs put the average at {_rate(design, region)}" if region.units else ""
         lines.append(f"{opening} {where(region)}. This holds {scope}{rate}.")
-    fitted = fitted_region(tables, assessment, percent, f"has runs converge at least {target} of the time")
+    fitted = fitted_region(tables, design, percent, f"that runs converge at least {target} of the time")
     if lines:
         return [*lines, *fitted]
     if not has(tables.runs, "status", "converged").any():
         return [f"None of the {counted(len(tables.runs), 'run')} converged."]
-    if fitted and _has_fitted_region(tables, design):
+    if _has_fitted_region(tables, design):
         return [*fitted, *_candidate(assessment)]
     if inside := int(has(tables.cells, "verdict", verdicts.INSIDE).sum()):
         opening = f"Runs converge at least {target} of the time in {counted(inside, 'cell')}, which fill no box."
@@ -80,7 +91,7 @@ def _regions(tables: Tables, assessment: Assessment) -> list[str]:
 
 
 def _has_fitted_region(tables: Tables, design: Design) -> bool:
-    return any(fit.design == design and fit.region.holds != UNPROVEN for fit in tables.fits)
+    return bool((fit := tables.fit_of(design)) and fit.region.proven)
 
 
 def _candidate(assessment: Assessment) -> list[str]:
@@ -99,12 +110,12 @@ def _rate(design: Design, region: Region) -> str:
     return f"{percent(region.estimate)} ({interval(design, region.low, region.high, percent)})"
 
 
-def _tally(design: Design, tables: Tables) -> str:
+def _tally(tables: Tables) -> str:
     inside, outside, undecided = (
         int(has(tables.cells, "verdict", verdict).sum())
         for verdict in (verdicts.INSIDE, verdicts.OUTSIDE, verdicts.UNDECIDED)
     )
-    promise = f"; with {stated(design.confidence)} confidence, none is wrongly marked" if inside or outside else ""
+    promise = f"; with {stated(tables.design.confidence)} confidence, none is wrongly marked" * bool(inside or outside)
     return (
         f"Of {counted(len(tables.cells), 'cell')} ({counted(len(tables.runs), 'run')}), "
         f"{inside:,} {'is' if inside == 1 else 'are'} inside, {outside:,} outside and {undecided:,} undecided{promise}."
@@ -114,33 +125,30 @@ def _tally(design: Design, tables: Tables) -> str:
 def advice(tables: Tables) -> list[str]:
     design, assessment = tables.design, tables.assessments[0]
     if tables.recommendation.empty:
-        return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
+        return [UNCONFIRMED] if design.guided else []
     best = tables.recommendation.iloc[0]
     chosen, refuted = has(tables.cells, "cell_id", best["cell_id"]), best["probability_high"] < design.probability
-    proven = [region.box.members for region in assessment.regions] + [has(tables.cells, "verdict", verdicts.INSIDE)]
-    proven += [tables.fits[0].in_region] if _has_fitted_region(tables, design) else []
-    in_region = any(members[chosen].any() for members in proven)
+    in_region = shown_to_converge(assessment, tables.fit_of(design), tables.cells)[chosen].any()
     title = "The search's best" if design.guided else "Recommended" if in_region and not refuted else "The best guess"
     opening = f"{title}: {setting(design, tables.recommendation)}."
     if best["runs"] < (1 if design.paired or design.guided else FEWEST_TO_RATE):
         return [f"{opening} To rate it, run that one setting on more seeds."]
-    line = f"{opening} There, {_performance(design, best, 'fresh run' if design.guided else 'held-out run')}."
+    line = f"{opening} There, {_performance(design, best, rating_run(design))}."
     if (cell := tables.cells[chosen].iloc[0])["verdict"] == verdicts.INSIDE and cell["runs"] > best["runs"]:
-        line += f" With {cell['converged']:,} of all its {cell['runs']:,} runs, the cell is shown to be inside."
+        line += f" Of all its {cell['runs']:,} runs, {cell['converged']:,} did, which shows the cell to be inside."
     return [line]
 
 
 def _at_recommendation(design: Design, tables: Tables) -> list[str]:
-    runs = "fresh run" if design.guided else "held-out run"
     rated = [cell for _, cell in tables.recommendation.iterrows() if cell["runs"]]
-    return [f"At the recommended setting, {_performance(design, cell, runs)}." for cell in rated]
+    return [f"At the recommended setting, {_performance(design, cell, rating_run(design))}." for cell in rated]
 
 
-def relapses(design: Design, tables: Tables) -> list[str]:
+def relapses(tables: Tables) -> list[str]:
     if relapsed := int(tables.runs["relapsed"].sum()):
         fell = f"{counted(relapsed, 'run')} met the rule but had clearly fallen back by the end"
         return [f"{fell}, and so did not converge."]
-    if design.stops_early and has(tables.runs, "status", "converged").any():
+    if tables.design.stops_early and has(tables.runs, "status", "converged").any():
         return ["Runs stopped when they first met the rule, so whether they would fall back later was not checked."]
     return []
 
@@ -155,7 +163,7 @@ def next_steps(tables: Tables, assessment: Assessment) -> list[str]:
     if converged.all() and design.axes:
         lines.append("No run failed to converge: widen the ranges or cut the budget to find where learning fails.")
     elif assessment.boxes and (edges := ", ".join(assessment.boxes[0].box.edges)):
-        subject = "first region" if len(regions) > 1 else "region" if regions else "box"
+        subject = "first region" if len(regions) > 1 else "region" if regions else "most promising box"
         lines.append(f"The {subject} reaches the edge of the space searched ({edges}) and may go on beyond it.")
     if design.guided or design.pruned_by or _has_fitted_region(tables, design):
         return lines

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import has
 from analysis.design import CLOCKS, Design
-from analysis.regions.assessment import UNPROVEN, Assessment, Region
+from analysis.regions.assessment import Assessment, Region
 from analysis.regions.boxes import WHOLE_SPACE
+from analysis.regions.contour import Fit
 from analysis.report.tables import Tables
 from analysis.space import scales
 from analysis.text import listed, number, percent, stated
 
-LEAST_EXPLAINED = 0.1
+UNCONFIRMED = "The search's best cells have not been confirmed on fresh seeds yet."
 STATISTICS = {"mean": "mean", "median": "median", "iqm": "interquartile mean"}
 
 
@@ -38,22 +38,28 @@ def where_title(design: Design) -> str:
     return f"Where {subject(design)} is best" if design.scored else "Where it converges"
 
 
-def fitted_region(tables: Tables, assessment: Assessment, shown: Callable[[float], str], goal: str) -> list[str]:
-    """Says nothing of a surface that fits no better than a constant."""
-    design, lines = assessment.design, []
-    for fit in (each for each in tables.fits if each.design == design and each.explained >= LEAST_EXPLAINED):
-        region, count = fit.region, int(fit.in_region.sum())
-        size = f"{percent(fit.volume)} of the space" if design.even else f"{count:,} of the cells"
-        line = f"A fitted surface, which explains {percent(fit.explained)} of the variation between held-out cells, "
-        line += f"{goal} in {size}" if count else f"{goal} nowhere"
-        if count and not np.isnan(region.low):
-            proof = "short of proof" if region.holds == UNPROVEN else "which confirms it"
-            # The region that is drawn is usually better than the one that was rated, so only one end speaks for it.
-            end = f"at least {shown(region.low)}" if design.maximise else f"at most {shown(region.high)}"
-            ends = f"{end}, with {stated(design.confidence)} confidence"
-            line += f"; held-out runs put the average there at {shown(region.estimate)} ({ends}), {proof}"
-        lines.append(f"{line}.")
-    return lines
+def fitted_region(tables: Tables, design: Design, shown: Callable[[float], str], goal: str) -> list[str]:
+    if not (fit := tables.fit_of(design)):
+        return []
+    region, count = fit.region, int(fit.in_region.sum())
+    size = "none of the cells" if not count else f"{count:,} of the cells"
+    size = f"{percent(fit.volume)} of the space" if design.even and count else size
+    line = f"A fitted surface, which explains {explained(fit)}, predicts {goal} in {size}."
+    if count and not np.isnan(region.low):
+        # The region that is drawn is usually better than the one that was rated, so only one end speaks for it.
+        end = f"at least {shown(region.low)}" if design.maximise else f"at most {shown(region.high)}"
+        line += f" Held-out runs {'confirm that' if region.proven else 'fall short of proving that'}: they put the "
+        line += f"average there at {shown(region.estimate)} ({end}, with {stated(design.confidence)} confidence)."
+    return [line]
+
+
+def explained(fit: Fit) -> str:
+    return f"{percent(fit.explained)} of the variation between held-out cells"
+
+
+def rating_run(design: Design) -> str:
+    """Returns the name of a run that had no part in choosing the recommendation."""
+    return "fresh run" if design.guided else "held-out run"
 
 
 def interval(design: Design, low: float, high: float, shown: Callable[[float], str]) -> str:
@@ -72,7 +78,7 @@ def where(region: Region) -> str:
 
 def influences(tables: Tables, assessment: Assessment) -> list[str]:
     design = assessment.design
-    terms = tables.sensitivity[has(tables.sensitivity, "measure", design.objective)].to_dict("records")
+    terms = tables.influences_on(design).to_dict("records")
     clear = [term for term in terms if term["p_value"] <= 1 - design.confidence and term["share"] >= 0.05]
     titles = {axis.name: axis.title for axis in design.axes}
     names = [

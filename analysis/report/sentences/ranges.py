@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.arrays import Flags, has
+from analysis.arrays import Flags
 from analysis.regions.assessment import Assessment
 from analysis.report.sentences.phrases import subject
 from analysis.report.tables import Tables
@@ -24,7 +24,7 @@ def best_ranges(tables: Tables, assessment: Assessment) -> list[str]:
         return []
     best = gains > (quartile := np.nanquantile(gains, 0.75))
     best = best if best.any() else gains == quartile  # at a ceiling, more than a quarter tie
-    terms = tables.sensitivity[has(tables.sensitivity, "measure", design.objective)]
+    terms = tables.influences_on(design)
     terms = terms[terms["other_axis"].isna() & (terms["share"] >= LEAST_SHARE)].head(MOST_AXES)
     scales, lines = {scale.name: scale for scale in evidence.scales}, []
     for name, share in zip(terms["axis"], terms["share"], strict=True):

@@ -9,9 +9,11 @@ from analysis.arrays import floats, has
 from analysis.design import CLOCKS, Design
 from analysis.regions.assessment import Assessment, Region
 from analysis.report.sentences.phrases import (
+    UNCONFIRMED,
     fitted_region,
     influences,
     interval,
+    rating_run,
     setting,
     shown_like,
     subject,
@@ -39,11 +41,11 @@ def answer(tables: Tables, assessment: Assessment) -> list[str]:
         lines = [
             *advice(tables),
             *best_ranges(tables, assessment),
-            *_near_best(design, tables),
+            *_near_best(tables),
             *_boxes(assessment),
-            *fitted_region(tables, assessment, number, f"reaches {number(assessment.level, 4)}"),
+            *fitted_region(tables, design, number, f"{number(assessment.level, 4)} or better"),
         ]
-    return [*lines, *influences(tables, assessment), *_failures(tables, assessment), *few_seeds(design, tables)]
+    return [*lines, *influences(tables, assessment), *_failures(tables, assessment), *few_seeds(tables)]
 
 
 def brief(tables: Tables, assessment: Assessment) -> list[str]:
@@ -66,9 +68,9 @@ def _rated(design: Design, cell: "pd.Series[Any]", runs: str) -> str:
 def advice(tables: Tables) -> list[str]:
     design = tables.design
     if tables.recommendation.empty:
-        return ["The search's best cells have not been confirmed on fresh seeds yet."] if design.guided else []
+        return [UNCONFIRMED] if design.guided else []
     best, cells, extreme = tables.recommendation.iloc[0], tables.cells, "highest" if design.maximise else "lowest"
-    title, runs = ("The search's best", "fresh run") if design.guided else ("Recommended", "held-out run")
+    title, runs = "The search's best" if design.guided else "Recommended", rating_run(design)
     opening = f"{title} for the {extreme} {summed_up(design)}: {setting(design, tables.recommendation)}."
     if not best["runs"]:
         return [f"{opening} Its one score may be luck: to rate it, run that setting on more seeds."]
@@ -88,8 +90,8 @@ def advice(tables: Tables) -> list[str]:
     return lines
 
 
-def _near_best(design: Design, tables: Tables) -> list[str]:
-    cells = tables.cells[tables.cells["near_best"]]
+def _near_best(tables: Tables) -> list[str]:
+    design, cells = tables.design, tables.cells[tables.cells["near_best"]]
     size, sure = f"{counted(len(tables.cells), 'cell')} ({counted(len(tables.runs), 'run')})", stated(design.confidence)
     kept = int(np.sum(~stopped_early(tables.cells)))
     unless = ", unless it was stopped early," * (kept < len(tables.cells))
@@ -114,7 +116,12 @@ def _boxes(assessment: Assessment) -> list[str]:
         lines.append(f"{opening} {where(region)}: held-out runs put its average there at {_average(design, region)}.")
     for region in [] if lines else assessment.candidates[:1]:
         evidence = f"held-out runs gave {_average(design, region)}" if region.units else "no independent runs test it"
-        lines.append(f"It seems {rank} ({level}) {where(region)}, but that is not proven: {evidence}.")
+        if design.sign * (region.estimate - assessment.level) < 0:
+            evidence += ", which falls short"
+        elif region.units:
+            evidence += ", which is no proof"
+        if region.box.members.sum() > 1:  # A box of one cell only repeats the recommendation.
+            lines.append(f"It looked {rank} ({level}) {where(region)}, but {evidence}.")
     return lines
 
 
@@ -141,12 +148,12 @@ def _failures(tables: Tables, assessment: Assessment) -> list[str]:
     return [f"{runs} in {cells} failed or had no finite {design.objective}; each counts as {value}."]
 
 
-def few_seeds(design: Design, tables: Tables) -> list[str]:
+def few_seeds(tables: Tables) -> list[str]:
     if (seeds := int(tables.cells["runs"].max())) == 1:
         return ["With one seed a cell, luck cannot be told from merit in any one cell."]
     if seeds > FEW_SEEDS:
         return []
-    unseen = 1 - (1 - design.confidence) ** (1 / seeds)
+    unseen = 1 - (1 - tables.design.confidence) ** (1 / seeds)
     return [
         f"With {seeds} seeds a cell, intervals and comparisons are approximate: "
         f"an outcome that befalls up to {unseen:.0%} of a cell's runs may not have shown."
@@ -157,7 +164,7 @@ def next_steps(tables: Tables, assessment: Assessment) -> list[str]:
     design = assessment.design
     if tables.recommendation.empty or len(tables.cells) == 1:
         return []
-    terms = tables.sensitivity[has(tables.sensitivity, "measure", design.objective)]
+    terms = tables.influences_on(design)
     idle = terms.loc[terms["other_axis"].isna() & (terms["share"] < LEAST_SHARE), "axis"].tolist()
     edges = [
         scale.equals(scale.position[0])

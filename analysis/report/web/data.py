@@ -17,7 +17,7 @@ from analysis.report.sentences.phrases import subject, summed_up
 from analysis.report.tables import Tables
 from analysis.space import scales
 from analysis.statistics.curves import RunCurves
-from analysis.statistics.evidence import cell_of
+from analysis.statistics.evidence import cell_of, stopped_early
 from analysis.text import stated
 
 BEST_CELLS = 1000  # that the page has, whatever its sample of the others
@@ -69,7 +69,8 @@ def _results(tables: Tables, rows: Ints) -> list[Column]:
                 summed_up(design) + ends, cells["objective"], "number", cells["objective_low"], cells["objective_high"]
             )
         )
-        columns.append(_column("may be the best", cells["near_best"].map({True: "yes", False: "no"}), "text"))
+        near_best = cells["near_best"].map({True: "yes", False: "no"}).mask(stopped_early(cells))
+        columns.append(_column("may be the best", near_best, "text"))
     if design.has_verdict:
         columns.append(
             _column(
@@ -82,7 +83,8 @@ def _results(tables: Tables, rows: Ints) -> list[Column]:
         "predicted": "fitted",
         "failed" if design.scored else "errors": "failed",
         "relapsed": "fell back",
-        "pruned": "stopped early",
+        "rung": "rung reached",
+        "pruned": "runs cut short",
     }
     for name, title in optional.items():
         if name in cells and cells[name].fillna(0).any():
@@ -124,8 +126,8 @@ def _curves(tables: Tables, curves: RunCurves, rows: Ints, most: int) -> dict[st
 
 
 def downloads(tables: Tables) -> dict[str, str | None]:
-    """Returns each table as gzipped CSV in Base64, or None for those that there is no room for."""
-    frames, room = tables.frames(), DOWNLOAD_BYTES
+    """Returns each table that has rows as gzipped CSV in Base64, or None for those that there is no room for."""
+    frames, room = {name: frame for name, frame in tables.frames().items() if len(frame)}, DOWNLOAD_BYTES
     packed: dict[str, str | None] = dict.fromkeys(frames)
     for name in sorted(frames, key=lambda name: (name != "cells", frames[name].size)):
         if frames[name].size <= min(MOST_VALUES, room // 3):

@@ -37,7 +37,6 @@ from analysis.report.sentences.phrases import setting, summed_up
 from analysis.report.summary import MOST_TASKS, answer, next_steps, sentences
 from analysis.report.tables import Tables
 from analysis.report.web import data
-from analysis.statistics.curves import RunCurves
 
 VEGA_LITE = "6.4"
 GLOBALS = "window.vegaEmbed = vegaEmbed;"  # what the page's own script needs of the bundle
@@ -45,21 +44,24 @@ MOST_ERRORS, MOST_DIFFERENCES, MOST_SECTIONS = 10, 30, 60
 PIXELS_PER_POINT = 2
 
 
-def files(design: Design, tables: Tables) -> dict[str, bytes]:
+def files(tables: Tables) -> dict[str, bytes]:
     """Returns the contents by path within the report's folder."""
-    parts = _parts(tables)
+    design, parts = tables.design, _parts(tables)
     sections = [_section(*part, sharing=len(parts)) for part in parts]
-    leading = list(unfinished.charts(design, tables))
+    leading = list(unfinished.charts(tables))
     leading += comparison.charts(design, tables.comparison) if tables.comparison else ()
-    charts = [*leading, *(chart for section in sections for chart in section["charts"])]
-    saved = [*leading, *(chart for section in sections[: MOST_TASKS + 1] for chart in section["charts"])]
+    charts = [*leading, *(chart for section in sections for chart in section["charts"] + section["curves"])]
+    saved = [
+        *leading,
+        *(chart for section in sections[: MOST_TASKS + 1] for chart in section["charts"] + section["curves"]),
+    ]
     payload = {"specs": {each.name: each.spec for each in charts}, "sections": [each["data"] for each in sections]}
     scripts = [_vega(), resources.files(__package__).joinpath("page.js").read_text(encoding="utf-8")]
     templates = Environment(loader=PackageLoader("analysis.report", "web"), autoescape=True, undefined=StrictUndefined)
     templates.filters |= {"percent": text.percent, "number": text.number, "stated": text.stated}
     html = templates.get_template("page.html").render(
         design=design,
-        sentences=sentences(design, tables),
+        sentences=sentences(tables),
         objective=summed_up(design),
         compared=leading,
         differences=tables.comparison.differences[:MOST_DIFFERENCES].to_dict("records") if tables.comparison else [],
@@ -78,11 +80,11 @@ def preview(tables: Tables) -> str:
     """Returns the map, or the first figure of a study that has none, and the curves of unfinished runs."""
     shown = []
     for task, _, part in _parts(tables)[:1]:
-        first = sorted(islice(_charts(part, []), 2), key=lambda chart: chart.name != "map")[:1]
+        first = sorted(islice(_charts(part), 2), key=lambda chart: chart.name != "map")[:1]
         shown += [replace(chart, title=chart.title + f": {task}" * bool(task)) for chart in first]
     return "".join(
         f"<figure><figcaption>{escape(chart.title)}</figcaption>{_svg(chart.spec | {'background': None})}</figure>"
-        for chart in (*shown, *unfinished.charts(tables.design, tables))
+        for chart in (*shown, *unfinished.charts(tables))
     )
 
 
@@ -121,25 +123,24 @@ def _section(title: str, prefix: str, tables: Tables, sharing: int) -> dict[str,
         "design": design,
         "sentences": [*answer(tables), *next_steps(tables)],
         "objective": summed_up(design),
-        "charts": [replace(chart, name=prefix + chart.name) for chart in _charts(tables, curves)],
+        "charts": [replace(chart, name=prefix + chart.name) for chart in _charts(tables)],
+        "curves": [replace(chart, name=prefix + chart.name) for chart in learning.charts(tables, curves)],
         "boxes": [*tables.regions.to_dict("records"), *tables.candidates.to_dict("records")],
         "confirmed": _with_settings(design, confirmed),
         "data": data.to_look_up(tables, curves, sharing),
     }
 
 
-def _charts(tables: Tables, curves: list[RunCurves]) -> Iterator[Chart]:
+def _charts(tables: Tables) -> Iterator[Chart]:
     if tables.design.pruned_by:  # most cells then have no figures to map
-        yield from rungs.charts(tables.design, tables)
+        yield from rungs.charts(tables)
     for assessment in () if tables.design.pruned_by else tables.assessments:
         design = assessment.design
         yield from parameter_study.charts(design, tables)
         yield from maps.charts(assessment, tables)
-        for fit in tables.fits:
-            yield from slices.charts(fit, tables) if fit.design == design else ()
+        yield from slices.charts(fit, tables) if (fit := tables.fit_of(design)) else ()
         yield from influence.charts(design, tables)
         yield from () if design.scored else times.charts(design, tables)
-    yield from learning.charts(tables.design, tables, curves)
 
 
 def _with_settings(design: Design, cells: pd.DataFrame) -> list[dict[Hashable, Any]]:

@@ -3,7 +3,6 @@
 So training never waits for the network, and what the bucket cannot take just now is still on a disk.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePath
@@ -16,7 +15,7 @@ from sweeps.store import layout
 from sweeps.store.address import Url
 from sweeps.store.disk import Disk
 from sweeps.store.lease import Lease, is_held
-from sweeps.store.remote import Remote, StoreError
+from sweeps.store.remote import Remote, StoreError, s3_server
 from sweeps.store.sender import Sender
 from sweeps.store.working_copy import WorkingCopy
 
@@ -27,8 +26,7 @@ PATIENCE_SECONDS = 120.0  # for which a finished sweep waits for a store that do
 class Bucket(Disk):
     def __init__(self, url: Url, log: Callable[[str], None]) -> None:
         self._remote, self._log = Remote(url), log
-        server = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
-        name = f"{PurePath(url.folder).name[:40]}-{short_hash(f'{server} {url}')}"
+        name = f"{PurePath(url.folder).name[:40]}-{short_hash(f'{s3_server()} {url}')}"
         (root := user_data_path("rlsweep").resolve()).mkdir(mode=0o700, parents=True, exist_ok=True)  # not a cache
         (root / name).mkdir(exist_ok=True)
         super().__init__(root / name, log)
@@ -85,7 +83,7 @@ class Bucket(Disk):
 
     def _finish(self, sender: Sender, patience: float) -> None:
         self._sender, sender.lease.leave_claim = None, True  # the sign that this copy is ahead of the bucket
-        with self._explaining(f"Sending the last results to {self.address}."):
+        with self._explaining(f"Sending the last results from {self.path} to {self.address}."):
             sender.finish(patience)
         sender.lease.leave_claim = False
 

@@ -49,7 +49,7 @@ class Folder:
     def refresh(self) -> bool:
         """Catches up with a folder that is kept elsewhere, and returns whether it had changed."""
         self.storage.fetch([layout.MARKER])  # without which the other files may be anyone's, and of any size
-        return (self.marker.exists() or self.runs.exists()) and self.storage.fetch(layout.RECORD)
+        return self.marker.exists() and self.storage.fetch(layout.RECORD)
 
     def format(self) -> int | None:
         """Returns None if this is no results folder, and raises if it is of a newer format."""

@@ -1,5 +1,6 @@
 """The files of a folder in a bucket, or on any other of PyArrow's file systems."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -9,14 +10,14 @@ from typing import IO, NamedTuple
 from urllib.parse import quote
 
 import pyarrow as pa
-from pyarrow.fs import FileInfo, FileSelector, FileSystem
+from pyarrow import fs
 
 from sweeps.errors import InputError
 from sweeps.store.address import Url
 from sweeps.store.lease import CLAIM
 
 CHUNK_BYTES = 16 * 2**20
-OPTIONS = {"s3": "?allow_delayed_open=true"}  # with which a small file takes one request, not three
+SILENCE_SECONDS = 10  # after which a request to S3 is given up
 
 
 class StoreError(OSError):
@@ -40,7 +41,7 @@ class Remote:
         self.url = url
         try:
             with self._asking():
-                self._files, self._root = FileSystem.from_uri(quote(str(url), ":/@+") + OPTIONS.get(url.scheme, ""))
+                self._files, self._root = _connect(url)
         except (ValueError, ImportError, NotImplementedError) as error:
             raise InputError(f"{url} cannot be used as a results folder: {error}") from None
 
@@ -74,10 +75,10 @@ class Remote:
         self._files.create_dir(self._path(name).rpartition("/")[0])
         return self._files.open_output_stream(self._path(name), compression=None)
 
-    def _matching(self, pattern: str) -> dict[str, FileInfo]:
+    def _matching(self, pattern: str) -> dict[str, fs.FileInfo]:
         path = self._path(fixed := fixed_part(pattern))
         with self._asking():
-            asked = [path] if fixed == pattern else FileSelector(path, allow_not_found=True, recursive=bool(fixed))
+            asked = [path] if fixed == pattern else fs.FileSelector(path, allow_not_found=True, recursive=bool(fixed))
             found = {info.path.removeprefix(f"{self._root}/"): info for info in self._files.get_file_info(asked)}
         return {
             name: info
@@ -98,5 +99,24 @@ class Remote:
             raise StoreError(f"{self.url}: {error}") from None
 
 
-def _version(info: FileInfo) -> Version:
+def s3_server() -> str | None:
+    """Returns the address of a server that stands in for AWS."""
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
+
+
+def _connect(url: Url) -> tuple[fs.FileSystem, str]:
+    if url.scheme != "s3":
+        return fs.FileSystem.from_uri(quote(str(url), ":/@+"))  # type: ignore[no-any-return]
+    # A client that is made from a URL waits for ever on a silent server, and spends three requests on a small file.
+    return fs.S3FileSystem(
+        endpoint_override=(server := s3_server()),
+        region=None if server else fs.resolve_s3_region(url.folder.partition("/")[0]),
+        connect_timeout=SILENCE_SECONDS,
+        request_timeout=SILENCE_SECONDS,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=2),
+        allow_delayed_open=True,
+    ), url.folder
+
+
+def _version(info: fs.FileInfo) -> Version:
     return Version(info.size, info.mtime_ns // 10**9)

@@ -31,8 +31,9 @@ class Sender:
         self._ended.set()
         try:
             self._thread.join()
-            while not self._send(self.lease.confirm):
-                if time.monotonic() > deadline:
+            is_hopeless = self._has_failed and not patience  # and another try may take a while to fail
+            while is_hopeless or not self._send(self.lease.confirm):
+                if time.monotonic() >= deadline:
                     raise StoreError(behind)
                 time.sleep(1)
         except InputError as error:

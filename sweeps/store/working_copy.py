@@ -16,11 +16,12 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, mkdtemp
 from typing import NamedTuple, TypeVar
 
 from analysis.files import PARTIAL, atomic_file, atomic_write, flocked
 from sweeps.store.artifacts import LOG, REPORTS, USAGE, Artifacts
+from sweeps.store.layout import MARKER
 from sweeps.store.remote import Remote, Version, fixed_part
 from sweeps.store.stamps import Stamp, has_at_most_grown
 
@@ -80,6 +81,8 @@ class WorkingCopy:
         last = self._transfers(pattern)
         changed_here = _differing(here, {name: each.stamp for name, each in last.items()})
         wanted = _differing(there, {name: each.version for name, each in last.items()})
+        if MARKER in wanted - there.keys():
+            return self._retire()
         doubtful = changed_here & wanted & here.keys() & there.keys()  # perhaps transferred just before a kill
         alike = set(_each(lambda name: self._is_alike(name, here[name], there[name]) and name, doubtful))
         changed_here, wanted = changed_here - alike, wanted - alike
@@ -93,6 +96,15 @@ class WorkingCopy:
             self._discard(name)
         _each(lambda name: self._download(name, there[name]), wanted & there.keys())
         return len(wanted)
+
+    def _retire(self) -> int:
+        """The folder was deleted from the bucket. If that was a mistake, this may be the last copy."""
+        kept = Path(mkdtemp(dir=self.path.parent, prefix=f"{self.path.name}-deleted-"))
+        for entry in sorted(self.path.glob("[!.]*"), key=lambda each: each.name == MARKER):
+            entry.rename(kept / entry.name)
+        self._log(f"{self.remote.url} has been deleted. What this machine had of it is now in {kept}.")
+        count, self._last = len(self._last), {}
+        return count
 
     def _is_alike(self, name: str, stamp: Stamp, version: Version) -> bool:
         with suppress(FileNotFoundError), NamedTemporaryFile(dir=self.path, prefix=".", suffix=PARTIAL) as theirs:

@@ -4,7 +4,6 @@ import json
 import pickle
 import signal
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from itertools import count
@@ -17,8 +16,8 @@ from sweeps.cli import logs
 from sweeps.driver.forecast import status
 from sweeps.journal.server import Dashboard
 from sweeps.replay.replaying import replay
-from sweeps.store import bucket, lease, sender
-from sweeps.store.folder import Folder
+from sweeps.store import bucket, lease, remote, sender
+from sweeps.store.folder import Folder, storage_at
 from tests.sweeps import interruptions, minio
 from tests.sweeps.processes import running
 from tests.sweeps.support import assert_same_record, record, wait_until
@@ -201,14 +200,19 @@ def test_a_server_that_stops_and_returns_loses_nothing(server, new_machine, monk
     assert len(sweeps.load("s3://lab/outage").runs) == 4
 
 
-def test_a_finished_writer_waits_for_the_server_to_return(server):
+def test_a_finished_writer_outwaits_a_server_that_has_fallen_silent(server, monkeypatch):
+    def log(message):
+        printed.append(message)
+        if "Results wait in" in message:
+            server.process.send_signal(signal.SIGCONT)
+
+    monkeypatch.setattr(remote, "SILENCE_SECONDS", 2)
     printed = []
-    with (folder := bucket.Bucket(bucket.Url("s3", "lab/patient"), printed.append)).writing():
-        server.stop()
-        (folder.path / "plan.parquet").write_bytes(b"written meanwhile")
-        threading.Thread(target=lambda: (wait_until(lambda: "Results wait in" in str(printed)), server.start())).start()
+    with (storage := storage_at("s3://lab/patient", log)).writing():
+        server.process.send_signal(signal.SIGSTOP)
+        (storage.path / "plan.parquet").write_bytes(b"written meanwhile")
     assert server.read("patient") == {"plan.parquet": b"written meanwhile"}
-    assert printed[-1] == "s3://lab/patient has caught up."
+    assert "s3://lab/patient has caught up." in printed
 
 
 def test_an_import_is_judged_again_on_another_machine_and_that_report_is_stored(server, new_machine):
@@ -226,14 +230,16 @@ def test_an_import_is_judged_again_on_another_machine_and_that_report_is_stored(
     assert recommended() == 0.1
 
 
-def test_a_folder_that_was_deleted_stays_deleted(server):
-    import_table("s3://lab/gone")
+def test_a_folder_that_was_deleted_stays_deleted_but_its_last_copy_is_kept(server):
+    copy = import_table("s3://lab/gone").folder
     (old,) = shard_names(server, "gone")
     server.files.delete_dir("lab/gone")
     with pytest.raises(sweeps.InputError, match="s3://lab/gone holds no results"):
         sweeps.load("s3://lab/gone")
     import_table("s3://lab/gone")
     assert len(shard_names(server, "gone")) == 1 and old not in shard_names(server, "gone")
+    (kept,) = copy.parent.glob("*-deleted-*")
+    assert len(sweeps.load(kept).runs) == 4
 
 
 def test_other_peoples_files_a_missing_bucket_and_wrong_keys_are_refused(server, monkeypatch):

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from benchmarks.buckets import buckets
 from benchmarks.deep import deep, deep_shapes
 from benchmarks.features import features
 from benchmarks.importing import imports
@@ -216,6 +217,6 @@ ROWS = {
     row.__name__: row
     for row in (
         *(truck, truck_avx2, variants, alone, jeep, deep, deep_shapes),
-        *(overhead, function, cells, scaling, start, today, imports, features),
+        *(overhead, function, cells, scaling, start, today, imports, features, buckets),
     )
 }

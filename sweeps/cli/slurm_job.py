@@ -10,7 +10,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from sweeps.cli import app
@@ -76,13 +75,17 @@ def headway(folder: str) -> tuple[int, int]:
     from sweeps.judging.judge import Judge
     from sweeps.judging.live import unfinished
     from sweeps.store.folder import Folder, storage_at
-    from sweeps.store.layout import MARKER, RECORD
+    from sweeps.store.remote import StoreError
 
-    storage = storage_at(folder, lambda message: None)
-    with suppress(OSError):  # while a bucket does not answer, this machine's copy can tell
-        storage.fetch([MARKER, *RECORD])
+    def quiet(message: str) -> None:
+        pass
+
     try:
-        plan = (opened := Folder(storage.path, lambda message: None)).plan()
+        opened = Folder(folder, quiet)
+    except StoreError:  # while a bucket does not answer, this machine's copy can tell
+        opened = Folder(storage_at(folder, quiet).path, quiet)
+    try:
+        plan = opened.plan()
     except InputError:  # nothing is stored yet
         return 0, 0
     runs = Judge(plan, curve_metrics=False).read(opened).runs

@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 from sweeps.code.sources import short_hash
 from sweeps.store import layout
 from sweeps.store.address import Url
-from sweeps.store.disk import Disk
+from sweeps.store.disk import Disk, Filter
 from sweeps.store.lease import Lease, is_held
 from sweeps.store.remote import Remote, StoreError, s3_server
 from sweeps.store.sender import Sender
@@ -33,10 +33,10 @@ class Bucket(Disk):
         self.address, self._copy = url, WorkingCopy(self.path, self._remote, log)
         self._sender: Sender | None = None  # while this process is the writer
 
-    def fetch(self, patterns: Sequence[str]) -> bool:
+    def fetch(self, patterns: Sequence[str], is_needed: Filter | None = None) -> bool:
         try:
             with self._explaining(f"Fetching from {self.address}."):
-                return self._copy.fetch(patterns)
+                return self._copy.fetch(patterns, is_needed)
         except StoreError as error:
             has_copy = (self.path / layout.PLAN).exists()
             raise StoreError(f"{error}" + f"\nThis machine's copy of the folder is {self.path}." * has_copy) from None

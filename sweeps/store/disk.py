@@ -13,6 +13,8 @@ from analysis.files import flocked
 from sweeps.store.address import Address
 from sweeps.store.lease import CLAIM, Lease, host_of, is_held, refusal
 
+Filter = Callable[[str, float], bool]  # takes the name of a file that is not here yet, and when it was written
+
 
 class Disk:
     def __init__(self, path: Path, log: Callable[[str], None]) -> None:
@@ -24,7 +26,7 @@ class Disk:
         """Results can be pickled, but a lock and a connection cannot."""
         return type(self), (self.address, print)
 
-    def fetch(self, patterns: Sequence[str]) -> bool:
+    def fetch(self, patterns: Sequence[str], is_needed: Filter | None = None) -> bool:
         """Brings these files under `path` up to date, and returns whether any had to be."""
         return False
 

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,24 @@ class Folder:
     def refresh(self) -> bool:
         """Catches up with a folder that is kept elsewhere, and returns whether it had changed."""
         self.storage.fetch([layout.MARKER])  # without which the other files may be anyone's, and of any size
-        return self.marker.exists() and self.storage.fetch(layout.RECORD)
+        if not self.marker.exists():
+            return False
+        changed, stored_at = self.storage.fetch(layout.RECORD), cache(self._storing_times)
+
+        def is_unfinished(name: str, written: float) -> bool:  # the curves of the other runs are in the shards
+            return written > stored_at().get(Path(name).parent.name, 0)
+
+        return self.storage.fetch([layout.LIVE_CURVES], is_unfinished) or changed
+
+    def _storing_times(self) -> dict[str, float]:
+        """Returns when each run was last stored, by its id."""
+        times: dict[str, float] = {}
+        for path in self.shard_files():
+            with suppress(FileNotFoundError, shards.Damaged, shards.Foreign):
+                shard, written = shards.read(path, curves=False), path.stat().st_mtime
+                runs = zip(shard["cell_id"].to_pylist(), shard["seed"].to_pylist(), strict=True)
+                times |= {f"{cell_id}-{seed}": written for cell_id, seed in runs}
+        return times
 
     def format(self) -> int | None:
         """Returns None if this is no results folder, and raises if it is of a newer format."""

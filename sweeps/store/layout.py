@@ -8,4 +8,4 @@ LEDGER = f"{RUNS}/_shards.txt"  # Parquet readers skip names that start with _
 _RUN = f"{ARTIFACTS}/{'[0-9a-f]' * 16}-*"
 _KEPT = "resolved-edited-*.toml", "plan-2*.parquet"
 EVERYTHING = MARKER, *_KEPT, STUDY, PLAN, f"{_RUN}/*", f"{RUNS}/*.parquet*", LEDGER, f"{REPORT}/*", f"{REPLAYS}/*"
-RECORD = PLAN, f"{_RUN}/reports.jsonl", f"{RUNS}/*.parquet", LEDGER  # all that a reader needs, but the marker
+RECORD, LIVE_CURVES = (PLAN, f"{RUNS}/*.parquet", LEDGER), f"{_RUN}/reports.jsonl"  # which readers need

@@ -21,6 +21,7 @@ from typing import NamedTuple, TypeVar
 
 from analysis.files import PARTIAL, atomic_file, atomic_write, flocked
 from sweeps.store.artifacts import LOG, REPORTS, USAGE, Artifacts
+from sweeps.store.disk import Filter
 from sweeps.store.layout import MARKER
 from sweeps.store.remote import Remote, Version, fixed_part
 from sweeps.store.stamps import Stamp, has_at_most_grown
@@ -57,11 +58,11 @@ class WorkingCopy:
         with self._state():
             self._claim = claim
 
-    def fetch(self, patterns: Sequence[str]) -> bool:
+    def fetch(self, patterns: Sequence[str], is_needed: Filter | None = None) -> bool:
         """Returns whether anything has changed. What is unsent stays, unless another machine has written the same."""
         with self._state():
             is_ahead = bool(self._claim) and self._claim in self.remote.claims()
-            return sum(self._fetch(pattern, is_ahead) for pattern in reversed(patterns)) > 0
+            return sum(self._fetch(pattern, is_needed, is_ahead) for pattern in reversed(patterns)) > 0
 
     def send(self, patterns: Sequence[str], check: Callable[[], None] = lambda: None) -> bool:
         """Returns False if a file changed while it was read, and must wait. `check` may raise, to end the transfers.
@@ -76,7 +77,7 @@ class WorkingCopy:
             finally:
                 shutil.rmtree(self.path / OUTGOING, ignore_errors=True)
 
-    def _fetch(self, pattern: str, is_ahead: bool) -> int:
+    def _fetch(self, pattern: str, is_needed: Filter | None, is_ahead: bool) -> int:
         there, here = self.remote.versions(pattern), self._stamps(pattern)
         last = self._transfers(pattern)
         changed_here = _differing(here, {name: each.stamp for name, each in last.items()})
@@ -92,6 +93,8 @@ class WorkingCopy:
             contested = {*map(group_of, wanted)} & {*map(group_of, changed_here & here.keys())}
             moved = {group for group in contested if group.startswith("artifacts/") and self._set_aside(group)}
             wanted |= {name for name in there if name not in here or group_of(name) in moved}
+        if is_needed:
+            wanted -= {name for name in there.keys() - here.keys() if not is_needed(name, there[name].written)}
         for name in wanted - there.keys():
             self._discard(name)
         _each(lambda name: self._download(name, there[name]), wanted & there.keys())

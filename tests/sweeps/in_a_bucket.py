@@ -152,6 +152,7 @@ def test_a_sweep_that_is_killed_goes_on_from_an_empty_machine_and_equals_a_local
     machine = new_machine()
     logs.logs("s3://lab/walk", resumed.runs.set_index("seed")["run_id"][2])
     assert capfd.readouterr().out == "from step 0\nfrom step 3\n"
+    assert not list(machine.rglob("reports.jsonl")) and not list(machine.rglob("state.json.gz")), "readers need neither"
     (machine / "scale.txt").write_text("3")
     run("walk.toml", "s3://lab/walk")
     assert "scale.txt has changed" in capfd.readouterr().err

@@ -85,7 +85,7 @@ def test_through_outages_and_takeovers_no_shard_is_lost_or_arrives_before_its_fi
                 pass
         for shard in store.glob("runs/*"):
             assert (store / f"artifacts/{'0' * 16}-{shard.stem}/files/model.gz").exists()
-        chance.choice(copies).fetch(layout.RECORD)
+        chance.choice(copies).fetch([*layout.RECORD, layout.LIVE_CURVES])
     for copy in (*copies, *copies):
         take_over(copy, store)
         copy.send(layout.EVERYTHING)
@@ -135,13 +135,13 @@ def test_a_checkpoint_that_changes_while_it_is_read_does_not_replace_the_last_on
     assert files(store) == {f"{RUN}/files/model": "first"}
 
 
-def test_a_reader_fetches_no_model_and_only_what_is_new(machine):
-    writer = machine()
-    for name in (f"{RUN}/files/model", f"{RUN}/reports.jsonl", "runs/a.parquet", "mine.txt"):
+def test_only_what_is_asked_for_and_new_is_fetched(machine):
+    writer, reader = machine(), machine()
+    for name in (f"{RUN}/files/model", f"{RUN}/reports.jsonl", f"{OTHER}/reports.jsonl", "mine.txt"):
         write(writer, name, name)
     writer.send(layout.EVERYTHING)
-    assert (reader := machine()).fetch(layout.RECORD) and not reader.fetch(layout.RECORD)
-    assert set(files(reader.path)) == {f"{RUN}/reports.jsonl", "runs/a.parquet"}
+    changes = [reader.fetch([layout.LIVE_CURVES], lambda name, written: RUN in name) for _ in range(2)]
+    assert changes == [True, False] and set(files(reader.path)) == {f"{RUN}/reports.jsonl"}
 
 
 def test_links_out_of_the_folder_and_names_that_are_no_text_stay_behind(machine, store, tmp_path, capsys):

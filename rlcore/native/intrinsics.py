@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
+from numba.extending import lower_builtin
 
 from rlcore import primitives
 from rlcore.native import callbacks
@@ -34,7 +34,7 @@ def defines(
 
 
 def fixed(function: Callable[..., object], result: types.Type, *arguments: types.Type) -> Callable[[Emitter], Emitter]:
-    return defines(function, lambda *given: signature(result, *arguments), *arguments)
+    return defines(function, lambda *given: result(*arguments), *arguments)
 
 
 @fixed(primitives.multiply_add, *[types.int64] * 4)

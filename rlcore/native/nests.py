@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.imputils import lower_cast
-from numba.core.typing.templates import Signature, signature
+from numba.core.typing.templates import Signature
+from numba.extending import lower_cast
 from numpy.typing import NDArray
 
 from rlcore import primitives
@@ -52,7 +52,7 @@ def _apply(
     *arguments: tuple[types.Type, ir.Value],
 ) -> ir.Value:
     kinds, values = zip(*arguments, strict=True)
-    return context.compile_internal(builder, function, signature(result, *kinds), values)
+    return context.compile_internal(builder, function, result(*kinds), values)
 
 
 @lower_cast(types.BaseNamedTuple, types.BaseAnonymousTuple)  # type: ignore[untyped-decorator]
@@ -66,7 +66,8 @@ def _without_names(
 
 def _flat_type(nest: types.Type) -> Signature:
     has_arrays = any(isinstance(kind, types.Array) for kind in _kinds(nest))
-    return signature(INTEGERS if has_arrays else types.UniTuple(types.int64, len(_kinds(nest))), nest)
+    result = INTEGERS if has_arrays else types.UniTuple(types.int64, len(_kinds(nest)))
+    return result(nest)
 
 
 def _new_integers(size: int) -> NDArray[np.int64]:
@@ -112,7 +113,7 @@ def _cut(like: NDArray[Any], numbers: NDArray[Any], start: int) -> NDArray[Any]:
     return array
 
 
-@defines(primitives.shaped_like, lambda like, numbers: signature(fresh(like), like, numbers), types.Any, types.Array)
+@defines(primitives.shaped_like, lambda like, numbers: fresh(like)(like, numbers), types.Any, types.Array)
 def _shaped_like(
     context: BaseContext, builder: ir.IRBuilder, sig: Signature, example: ir.Value, numbers: ir.Value
 ) -> ir.Value:
@@ -134,7 +135,7 @@ def _copy(array: NDArray[Any]) -> NDArray[Any]:
     return array.copy()
 
 
-@defines(primitives.copied, lambda nest: signature(fresh(nest), nest), types.Any)
+@defines(primitives.copied, lambda nest: fresh(nest)(nest), types.Any)
 def _copied(context: BaseContext, builder: ir.IRBuilder, sig: Signature, nest: ir.Value) -> ir.Value:
     leaves = (
         _apply(context, builder, _copy, fresh(kind), (kind, leaf)) if isinstance(kind, types.Array) else leaf
@@ -151,7 +152,7 @@ def _overwrite(array: NDArray[Any], home: NDArray[Any]) -> NDArray[Any]:
     return home
 
 
-@defines(primitives.kept, lambda nest, home: signature(home, nest, home), types.Any, types.Any)
+@defines(primitives.kept, lambda nest, home: home(nest, home), types.Any, types.Any)
 def _kept(context: BaseContext, builder: ir.IRBuilder, sig: Signature, nest: ir.Value, home: ir.Value) -> ir.Value:
     pairs = zip(_leaves(builder, sig.args[0], nest), _leaves(builder, sig.args[1], home), strict=True)
     leaves = (
@@ -167,7 +168,7 @@ def _arrays_equal(a: NDArray[Any], b: NDArray[Any]) -> bool:
     return np.array_equal(a, b)
 
 
-@defines(primitives.same, lambda a, b: signature(types.boolean, a, b), types.Any, types.Any)
+@defines(primitives.same, lambda a, b: types.boolean(a, b), types.Any, types.Any)
 def _same(context: BaseContext, builder: ir.IRBuilder, sig: Signature, first: ir.Value, second: ir.Value) -> ir.Value:
     result = cgutils.true_bit
     for a, b in zip(_leaves(builder, sig.args[0], first), _leaves(builder, sig.args[1], second), strict=True):

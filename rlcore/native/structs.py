@@ -8,11 +8,17 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
-from numba.core.typing.templates import AttributeTemplate, Signature, infer_getattr
-from numba.extending import models, register_model, type_callable
-from numba.np.arrayobj import populate_array
+from numba.core.typing.templates import AttributeTemplate, Signature
+from numba.extending import (
+    infer_getattr,
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    type_callable,
+)
 
 from rlcore.native.layout import ArrayLayout, Layout, StructLayout, TupleLayout, size_of
 
@@ -83,7 +89,14 @@ def _read(context: BaseContext, builder: ir.IRBuilder, kind: StructType, struct:
             data = builder.load(builder.bitcast(next(words), array.data.type.as_pointer()))
             shape = [builder.load(next(words)), *map(WORD, layout.trailing)]
             strides = list(itertools.accumulate(reversed(layout.trailing), operator.mul, initial=layout.dtype.itemsize))
-            populate_array(array, data, shape, [*map(WORD, reversed(strides))], layout.dtype.itemsize, meminfo=None)
+            context.populate_array(
+                array,
+                data=data,
+                shape=shape,
+                strides=[*map(WORD, reversed(strides))],
+                itemsize=layout.dtype.itemsize,
+                meminfo=None,
+            )
             return array._getvalue()
         if layout is bool:
             return cgutils.is_not_null(builder, builder.load(next(words)))

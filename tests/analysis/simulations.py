@@ -36,8 +36,8 @@ def refine(rng, design, cells, runs, surface):
     return pd.concat([cells, added], ignore_index=True), pd.concat([runs, more], ignore_index=True)
 
 
-def audit(rng, layout, surface, correlation=0.5):
-    """One study's report, checked against the truth. A claim that it did not make is NaN."""
+def audit(rng, layout, surface, correlation=0.5, fitted=True):
+    """One study's report, checked against the truth, and its fitted surface if asked. A claim not made is NaN."""
     design, cells = LAYOUTS[layout](rng)
     runs = synthetic.simulate(rng, design, cells, synthetic.truth(surface, cells), correlation)
     if len(cells) < design.planned_cells:
@@ -57,7 +57,7 @@ def audit(rng, layout, surface, correlation=0.5):
     best, best_chance = report.recommendation, synthetic.truth(surface, report.recommendation)
     mean_time = chances * synthetic.BUDGET / 4 + (1 - chances) * synthetic.BUDGET
     has_median = chances > 0.5
-    return _of_surface(report, surface) | {
+    return (_of_surface(report, surface) if fitted and report.fits else {}) | {
         "wrong verdict": wrongly_marked(design, judged["verdict"], chances),
         "any region": len(report.regions) > 0,
         "false region": false_region,
@@ -72,8 +72,6 @@ def audit(rng, layout, surface, correlation=0.5):
 
 
 def _of_surface(report, surface):
-    if not report.fits:
-        return {}
     (fit,), mesh = report.fits, _MESH[::7]
     chances, threshold, proven = synthetic.truth(surface, mesh), fit.level, fit.region.holds != assessment.UNPROVEN
     within = report.predict(mesh) >= threshold
@@ -84,8 +82,8 @@ def _of_surface(report, surface):
     }
 
 
-def audits(rng, layout, surface, studies, correlation=0.5):
-    return pd.DataFrame([audit(rng, layout, surface, correlation) for _ in range(studies)]).astype(float).mean()
+def audits(rng, layout, surface, studies, **options):
+    return pd.DataFrame([audit(rng, layout, surface, **options) for _ in range(studies)]).astype(float).mean()
 
 
 def wrong_maps(rng, design, chance, maps, correlation):

@@ -80,7 +80,7 @@ def test_seeds_that_crash_cannot_prove_a_region():
 @pytest.mark.parametrize("layout", simulations.LAYOUTS)
 @pytest.mark.parametrize("surface", ["box", "islands", "ridge"])
 def test_planted_regions_are_found_and_rated_truly(layout, surface):
-    found = simulations.audits(np.random.default_rng(0), layout, surface, studies=10)
+    found = simulations.audits(np.random.default_rng(0), layout, surface, studies=10, fitted=False)
     assert found["good space found"] > (0.6 if surface != "ridge" else 0.05 if "refined" in layout else 0.15)
     assert found["false region"] == found["wrong verdict"] == 0
     assert found["box intervals cover"] >= 0.8
@@ -91,7 +91,7 @@ def test_planted_regions_are_found_and_rated_truly(layout, surface):
 @pytest.mark.parametrize("layout", simulations.LAYOUTS)
 @pytest.mark.parametrize(("surface", "allowed"), [("noise", 0), ("flat", 0.1)])
 def test_nothing_is_found_where_there_is_nothing(layout, surface, allowed):
-    found = simulations.audits(np.random.default_rng(0), layout, surface, studies=20, correlation=0.8)
+    found = simulations.audits(np.random.default_rng(0), layout, surface, studies=20, correlation=0.8, fitted=False)
     assert found[["any region", "wrong verdict"]].max() <= allowed
     assert found["any effect"] <= 0.15
     assert abs(found["recommendation bias"]) < 0.12

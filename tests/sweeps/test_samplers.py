@@ -112,10 +112,13 @@ def test_keys_that_cannot_work_are_refused(search, says):
 
 HALVING = searches.GRID | {"steps": 10, "search": {"early_stopping": True, "objective": "score"}}
 HALVING |= {"space": {"x": UNIT | {"count": 16}}}
+# With a threshold of one half, few seeds decide a cell, and the rounds still differ from cell to cell.
+FEW_REFINED = REFINED | {"seeds": 24, "region": {"probability": 0.5}}
+FEW_REFINED |= {"search": REFINED["search"] | {"points": 8, "refine": 4}}
 
 
 @pytest.mark.parametrize(
-    "study", [ADAPTIVE, REFINED, GUIDED, HALVING], ids=["adaptive", "refined", "guided", "halving"]
+    "study", [ADAPTIVE, FEW_REFINED, GUIDED, HALVING], ids=["adaptive", "refined", "guided", "halving"]
 )
 def test_results_do_not_depend_on_workers_interruptions_or_retries(tmp_path, study):
     whole = run(tmp_path, study, "whole")

@@ -3,14 +3,28 @@ BIN := .venv/bin
 REJAX_PYTHON ?= .venv/rejax/bin/python
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
+UV_INSTALL := $(BIN)/uv pip install -q --system-certs
+PYTEST := -m pytest -q -n 2 --dist worksteal
+LOWEST := .venv/lowest
 
-.PHONY: demo test kill-test cluster-test lint bench clean
+.PHONY: demo check test lowest-test kill-test cluster-test lint bench clean
 
 demo: $(PRODUCT)
 	$(BIN)/rlsweep run demo
 
+check: $(INSTALLED)
+	$(BIN)/python $(PYTEST) -m 'not slow'
+
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/python $(PYTEST)
+
+# Tests the oldest libraries that pyproject.toml allows, on Python 3.11.
+lowest-test: $(INSTALLED)
+	$(BIN)/uv venv -q --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip compile -q --system-certs --python $(LOWEST) --resolution lowest-direct --extra gymnasium \
+		pyproject.toml > $(LOWEST)/constraints.txt
+	$(UV_INSTALL) --python $(LOWEST) -c $(LOWEST)/constraints.txt -e '.[test]'
+	$(LOWEST)/bin/python $(PYTEST) $(TESTS)
 
 kill-test: $(INSTALLED)
 	$(BIN)/python -m tests.sweeps.interruptions 50
@@ -39,12 +53,12 @@ clean:
 	rm -rf .venv
 
 # The demo needs none of a contributor's tools.
-$(PRODUCT): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-compile -c constraints.txt -e .
-	touch $@
+$(PRODUCT): PACKAGE := -c constraints.txt -e .
+$(INSTALLED): PACKAGE := -c constraints.txt -e '.[dev]' --compile
 
-$(INSTALLED): pyproject.toml constraints.txt
+# uv is several times as fast as pip, but does not read pip's settings, so behind a mirror only pip may work.
+$(PRODUCT) $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt uv
+	$(UV_INSTALL) --python .venv $(PACKAGE) || $(BIN)/pip install -q $(PACKAGE)
 	touch $@

@@ -74,6 +74,7 @@ def test_every_built_in_is_pinned():
     } - {"final", "truck-continuous"}  # which has the truck's revision
 
 
+@pytest.mark.hardware
 @pytest.mark.skipif("+avx512f" not in target()[1], reason="the test above has already run without AVX-512")
 def test_the_other_shape_of_tiles_gives_the_pinned_bits():
     script = "from tests.rlcore.test_revisions import *; assert fingerprint(*CASES['dqn']) == PINNED['dqn']"

@@ -20,6 +20,7 @@ def study_in(folder, study):
     return folder / "study.toml"
 
 
+@pytest.mark.hardware
 @pytest.mark.parametrize("processor", [AVX2, GENERIC], ids=["AVX2", "no extensions"])
 def test_other_instructions_give_the_same_bits(tmp_path, processor):
     if processor is AVX2 and "+avx2" not in target()[1]:

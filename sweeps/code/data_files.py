@@ -19,18 +19,24 @@ MOST_CHARACTERS, MOST_DEPTH = 255, 8
 
 
 def strings_in_modules(texts: Iterable[str], entry: str) -> set[str]:
-    """Returns those that a call of `entry` can reach. The rest of a script often names the sweep's own results."""
-    waiting, definitions = list[ast.stmt](), defaultdict[str, list[ast.stmt]](list)
-    for statement in (each for text in texts for each in ast.parse(text).body):
-        for name in (names := _defined_by(statement)):
+    """Leaves out what only `if __name__ == "__main__"` uses, since that often reads the sweep's own results."""
+    statements = [each for text in texts for each in ast.parse(text).body]
+    guarded = [each for each in statements if isinstance(each, ast.If) and "__name__" in ast.unparse(each.test)]
+    of_main = _reached(guarded, statements)
+    roots = [each for each in statements if each not in of_main or entry in _defined_by(each)]
+    return {string for each in _reached(roots, statements) for string in _strings(each)}
+
+
+def _reached(roots: list[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
+    """Returns the roots and the definitions that they use, going by names alone."""
+    waiting, definitions = list(roots), defaultdict[str, list[ast.stmt]](list)
+    for statement in statements:
+        for name in _defined_by(statement):
             definitions[name].append(statement)
-        if not names and not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
-            waiting.append(statement)
-    waiting += definitions.pop(entry, ())
     for statement in waiting:  # grows
         for node in ast.walk(statement):
             waiting += definitions.pop(_referred_to(node), ())
-    return {each for statement in waiting for each in _strings(statement)}
+    return set(waiting)
 
 
 def strings_in_script(text: bytes) -> set[str]:
@@ -50,7 +56,7 @@ def _strings(tree: ast.AST) -> set[str]:
 def _referred_to(node: ast.AST) -> str:
     match node:
         case ast.Name(name) | ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.alias(name, str()):
-            return name
+            return name.rpartition(":")[2]  # as in an entry point
     return ""
 
 

@@ -131,10 +131,11 @@ LEVELS = Path(__file__).parent / "levels"
 PLOT = "plot.csv"
 def read(path): ctypes.CDLL(None).open(str(path).encode(), 0)
 def train(params, seed):
-    read("robot.obj"), read(LEVELS / "walls.png"), read(f"{LEVELS}/{params['level']}/map_{seed}.bin")
+    globals()[params["level"]](), read(LEVELS / "walls.png"), read(f"{LEVELS}/{params['level']}/map_{seed}.bin")
     pyarrow.csv.read_csv(json.load(open("config.json"))["prices"])
     subprocess.run([sys.executable, "main.py"])
     return {"v": 1}
+def easy(): read("robot.obj")
 def plot(): read(PLOT)
 if __name__ == "__main__": plot(), read("results.csv")
 """

@@ -41,7 +41,7 @@ def studies(scratch: Path) -> dict[str, dict[str, Any]]:
     """Returns them at their usual sizes. Ten times the size is ten times the seeds."""
     (code := scratch / "trainers.py").write_text(TRAINERS)
     (script := scratch / "train.sh").write_text(SCRIPT)
-    schedule = {"name": "sarsa", "epsilon": {"start": 1.0, "end": 0.05, "over": 0.5}}
+    schedule = {"name": "sarsa", "epsilon": {"start": 0.3, "end": 0.05, "over": 0.5}}
     stages = {"env": "cliff-walking", "agent": "sarsa", "stage": [{"episodes": 300}, {"episodes": 100}]}
     compared = {"env": ["cliff-walking", "catch"], "agent": ["sarsa", "q-learning"], "alpha": GRID["alpha"]}
     return {

@@ -99,11 +99,12 @@ class ForkServer:
 
     def _answer(self, timeout: float | None = None, folders: Sequence[Artifacts] = ()) -> Any:
         """Returns the server's next message, None if it has died, or a TimeoutError if its run outlasts the timeout."""
+        noted = None
         with suppress(EOFError, OSError):
             while not self._line.poll(WATCH_SECONDS):
-                if self._log.catch_up() and folders:  # so that after a kill it is known what a checkpoint rests on
-                    usage = usage_of(self._log.trace())
-                    for each in folders:
+                if self._log.catch_up() and folders and (usage := usage_of(self._log.trace())) != noted:
+                    noted = usage
+                    for each in folders:  # so that after a kill it is known what a checkpoint rests on
                         each.note_usage(usage)
                 if timeout and self._log.started_at and time.monotonic() - self._log.started_at > timeout:
                     return TimeoutError()

@@ -27,7 +27,7 @@ def strings_in_modules(texts: Iterable[str], entry: str) -> set[str]:
     return {string for each in _reached(roots, statements) for string in _strings(each)}
 
 
-def _reached(roots: list[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
+def _reached(roots: Iterable[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
     """Returns the roots and the definitions that they use, going by names alone."""
     waiting, definitions = list(roots), defaultdict[str, list[ast.stmt]](list)
     for statement in statements:

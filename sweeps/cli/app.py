@@ -1,4 +1,4 @@
-"""The `rlsweep` command. Each subcommand imports what it needs, so that help comes at once."""
+"""The `rlsweep` command."""
 
 import atexit
 import gc
@@ -14,12 +14,10 @@ import typer
 from analysis.text import counted
 from sweeps.cli import check, dashboard, importing, logs, replay, slurm, solve
 from sweeps.cli.options import NoFigures, Out, Overrides, ResultsFolder, RetryFailed, StudyName, Workers, parsed
-from sweeps.cli.presenting import present, print_lines
+from sweeps.cli.presenting import BAD_INPUT, INTERRUPTED, RUNS_FAILED, present, print_lines
 from sweeps.driver.progress import log_to_stderr
 from sweeps.errors import InputError
 from sweeps.study import document
-
-RUNS_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     help="Find the hyperparameters for which a reinforcement learner works, how well, and how sure that is.",

@@ -1,10 +1,12 @@
-"""What the subcommands print."""
+"""What the subcommands print, and their exit codes."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sweeps.judging.results import Results
+
+RUNS_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def print_lines(lines: Iterable[str]) -> None:

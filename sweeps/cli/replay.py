@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from sweeps.cli.options import ResultsFolder
+from sweeps.cli.presenting import INTERRUPTED
 from sweeps.driver.progress import log_to_stderr
-
-INTERRUPTED = 130
 
 
 def replay(

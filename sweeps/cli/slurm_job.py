@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from sweeps.cli import app
+from sweeps.cli.presenting import BAD_INPUT, INTERRUPTED
 from sweeps.cli.slurm import EXPECTED_FILE
 from sweeps.driver.progress import log_to_stderr
 from sweeps.errors import InputError
@@ -37,11 +38,11 @@ def main() -> None:
     log_to_stderr(f"Job {job}, turn {turn}, on {os.environ['SLURM_JOB_NODELIST']}, {time.strftime('%F %T')}.")
     if not Path(os.environ.pop(EXPECTED_FILE, ".")).exists():
         log_to_stderr(f"rlsweep: {folder} was deleted, or is not on a file system that the nodes share")
-        sys.exit(app.BAD_INPUT)
+        sys.exit(BAD_INPUT)
     for name in ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"):
         os.environ.pop(name, None)  # or a library would take each run for one task of a distributed program
     sys.argv = ["rlsweep", "run", "--backend=slurm", *sys.argv[1:]]
-    before, code = (0, 0), app.INTERRUPTED
+    before, code = (0, 0), INTERRUPTED
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGUSR1, on_warning)
@@ -54,7 +55,7 @@ def main() -> None:
         code = int(exit.code or 0)
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if code in (app.INTERRUPTED, app.BAD_INPUT):
+    if code in (INTERRUPTED, BAD_INPUT):
         stuck = warned and headway(folder) <= before
         # Asked last of all, since `scontrol requeue` would also revive a job that has been cancelled.
         requeueable, preempted = _state(job)
@@ -63,7 +64,7 @@ def main() -> None:
             subprocess.run(["scontrol", "requeue", job])
         elif requeueable and stuck:
             log_to_stderr(NO_PROGRESS)
-            code = app.BAD_INPUT
+            code = BAD_INPUT
     sys.exit(code)
 
 

@@ -53,6 +53,8 @@ def test_any_two_axes_with_the_others_held_or_averaged(page):
     assert "alpha: 0.1\nkind: a\ndepth: 2\nruns: 3\nmean score (95% interval): 11 (" in point_at(page, 0.1, 0.2)
     controls.locator("label", has_text="Up").locator("select").select_option(label="depth")
     assert "alpha: 0.4\nkind: 学习\ndepth: 1" in point_at(page, 0.9, 0.2)
+    controls.locator("label:visible").last.locator("select").select_option(label="a")
+    assert "alpha: 0.4\nkind: a\ndepth: 1\nruns: 3\nmean score (95% interval): 30 (" in point_at(page, 0.9, 0.25)
     controls.locator("label:visible").last.locator("select").select_option(label="averaged")
     assert point_at(page, 0.4, 0.9) == f"The mean of 2 cells: {SCORES[1, :, 1].mean():g}"
     controls.locator("label", has_text="Across").locator("select").select_option(label="depth")
@@ -68,6 +70,12 @@ def test_a_click_opens_a_cell_and_two_stand_side_by_side(page):
     assert rows(page.locator("#numbers"))[1:4] == [["alpha", "0.1", "0.4"], ["kind", "a", "学习"], ["depth", "2", "2"]]
     page.wait_for_function("() => document.querySelectorAll('#details g.mark-line').length === 12")
     assert page.locator("#runs table").count() == 2
+    page.get_by_role("button", name="Compare with another cell").click()
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Open").first.click()
+    assert rows(page.locator("#numbers"))[1] == ["alpha", "0.4"]
+    page.get_by_role("button", name="Close").click()
+    assert not page.locator("#details").is_visible()
 
 
 def test_the_table_is_sorted_and_searched_from_the_keyboard(page):
@@ -108,6 +116,8 @@ def test_tasks_on_a_dark_phone(browser, tmp_path):
     page.locator(".task:visible .next").click()
     shown = [float(row[4].split()[0].replace(",", "")) for row in rows(page.locator("table.cells:visible"))[1:]]
     assert shown == pytest.approx(np.sort(scores[20:].mean(axis=1))[4::-1], abs=0.5)
+    page.locator(".task:visible .previous").click()
+    assert page.locator(".task:visible .count").inner_text() == "1 to 15 of 20"
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     ink, paper = page.evaluate(
         "[getComputedStyle(document.querySelector('svg text')).fill, getComputedStyle(document.body).backgroundColor]"

@@ -118,7 +118,9 @@ def _view(design: Design, tables: Tables, axes: int, is_grid: bool) -> Spec:
         shown,
         *calculated(x="datum.tiles[across]", y="datum.tiles[up]"),
         {"aggregate": [{"op": op, "field": of, "as": name} for op, of, name in sums], "groupby": ["x", "y"]},
-        *calculated(x2="datum.x + 1", y2="datum.y + 1"),
+        # Tiles overlap by about a pixel, so that no seam shows between them.
+        *calculated(x2="datum.x + 1 + length(axes[across].labels) / 600"),
+        *calculated(y2="datum.y + 1 + length(axes[up].labels) / 600"),
     ]
     placed = [shown, {"filter": "isValid(datum.places)"}, *calculated(x="datum.places[across]", y="datum.places[up]")]
     corners = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}

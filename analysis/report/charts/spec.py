@@ -107,7 +107,7 @@ def _labelled(ticks: ArrayLike, labels: Sequence[str]) -> Spec:
 
 def round_numbers(low: float, high: float, log: bool) -> Floats:
     """Returns three to seven of them, from `low` to `high`."""
-    if log and high > 5 * low:
+    if log and high > 10 * low:
         decades = 10.0 ** np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         ticks = np.outer(decades, (1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5)).ravel()
     else:

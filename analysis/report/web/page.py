@@ -81,7 +81,8 @@ def preview(tables: Tables) -> str:
     shown = []
     for task, _, part in _parts(tables)[:1]:
         first = sorted(islice(_charts(part), 2), key=lambda chart: chart.name != "map")[:1]
-        shown += [replace(chart, title=chart.title + f": {task}" * bool(task)) for chart in first]
+        scope = f": {task}" * bool(task) + ", so far" * tables.design.outstanding
+        shown += [replace(chart, title=chart.title + scope) for chart in first]
     return "".join(
         f"<figure><figcaption>{escape(chart.title)}</figcaption>{_svg(chart.spec | {'background': None})}</figure>"
         for chart in (*shown, *unfinished.charts(tables))

@@ -11,7 +11,7 @@ from threading import Timer
 from platformdirs import user_data_path
 
 from sweeps.code.sources import short_hash
-from sweeps.store import layout
+from sweeps.store import downloads, layout, uploads
 from sweeps.store.address import Url
 from sweeps.store.disk import Disk, Filter
 from sweeps.store.lease import Lease, is_held
@@ -36,7 +36,7 @@ class Bucket(Disk):
     def fetch(self, patterns: Sequence[str], is_needed: Filter | None = None) -> bool:
         try:
             with self._explaining(f"Fetching from {self.address}."):
-                return self._copy.fetch(patterns, is_needed)
+                return downloads.fetch(self._copy, patterns, is_needed)
         except StoreError as error:
             has_copy = (self.path / layout.PLAN).exists()
             raise StoreError(f"{error}" + f"\nThis machine's copy of the folder is {self.path}." * has_copy) from None
@@ -55,7 +55,7 @@ class Bucket(Disk):
         self.fetch([f"{folder}/*"])
         yield
         try:
-            self._copy.send([f"{folder}/*"])
+            uploads.send(self._copy, [f"{folder}/*"])
         except StoreError as error:
             raise StoreError(f"{error}\nThe files are in {self.path / folder}.") from None
 

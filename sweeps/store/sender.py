@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Event, Thread
 
 from sweeps.errors import InputError
-from sweeps.store import layout
+from sweeps.store import layout, uploads
 from sweeps.store.lease import Lease
 from sweeps.store.remote import StoreError
 from sweeps.store.working_copy import WorkingCopy
@@ -58,7 +58,7 @@ class Sender:
     def _send(self, check: Callable[[], None]) -> bool:
         try:
             check()
-            is_complete = self._copy.send(layout.EVERYTHING, check)
+            is_complete = uploads.send(self._copy, layout.EVERYTHING, check)
         except OSError as error:
             if not self._has_failed:
                 self._log(f"{error}\nResults wait in {self._copy.path} until they can be sent.")

@@ -15,6 +15,7 @@ from typing import TypeVar
 from sweeps.backends import worker
 from sweeps.backends.process_group import ProcessGroup
 from sweeps.backends.processes import FROM_OUTSIDE, blocking_pair, crash, timed_out
+from sweeps.code.libraries import import_path
 from sweeps.code.tracing import THREAD_VARIABLES
 from sweeps.store.record import Failure, FailureKind, Records, failed
 from sweeps.trainers.protocol import Batch, Trainer, is_isolated
@@ -39,7 +40,7 @@ class WorkerProcess:
                 "-c",
                 BOOTSTRAP,
                 str(theirs.fileno()),
-                json.dumps(list(map(str, sys.path))),
+                json.dumps(import_path()),
             ]
             options = {"stdin": subprocess.DEVNULL, "pass_fds": [theirs.fileno()], "process_group": self._group.id}
             self._process = subprocess.Popen(command, env=environment, **options)  # type: ignore[call-overload]

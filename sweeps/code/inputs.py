@@ -61,7 +61,8 @@ class Surroundings(NamedTuple):
 
     @classmethod
     def here(cls, study_folder: Path | None) -> "Surroundings":
-        return cls(study_folder or Path.cwd(), Path.cwd(), dict(os.environ), tuple(map(os.path.abspath, sys.path)))
+        import_path = tuple(map(os.path.abspath, libraries.import_path()))
+        return cls(study_folder or Path.cwd(), Path.cwd(), dict(os.environ), import_path)
 
     def file_input(self, path: Path, given_as_relative: bool) -> Input:
         """Names a file so that a project can move."""

@@ -14,6 +14,11 @@ STANDARD_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "platst
 SITE_FOLDERS = {"site-packages", "dist-packages"}
 
 
+def import_path() -> list[str]:
+    """Returns `sys.path` without Ray's own copies of psutil and others, which importing Ray puts before the user's."""
+    return [str(each) for each in sys.path if Path(each).parts[-2:] != ("ray", "thirdparty_files")]
+
+
 def is_library(file: str) -> bool:
     path = Path(file)
     if file.startswith(STANDARD_FOLDERS) or SITE_FOLDERS & set(path.parts):

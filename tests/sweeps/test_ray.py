@@ -158,11 +158,12 @@ def test_a_driver_that_is_killed_or_interrupted_leaves_nothing_and_resumes(tmp_p
 
 def test_runs_see_what_they_would_locally_and_their_crashes_are_their_own(tmp_path):
     source = """
-import json, os, signal
+import json, os, psutil, signal
 def train(params, seed):
     if seed == 1:
         os.kill(os.getpid(), signal.SIGSEGV)
-    json.dump({k: v for k, v in os.environ.items() if k.lower() != "rlsweep_trace"}, open("seen.json", "w"))
+    variables = {k: v for k, v in os.environ.items() if k.lower() != "rlsweep_trace"}
+    json.dump(variables | {"psutil": psutil.__file__}, open("seen.json", "w"))  # Ray has a copy of its own
     return {"converged": True}
 """
     write_study(tmp_path, source, seeds=3, trainer={"cpus": 2, "gpus": 1})

@@ -152,21 +152,17 @@ def _bands(design: Design, curves: RunCurves, measure: str, groups: Groups, widt
     drawn = points[points["going"] >= FEWEST]
     x = _clock(design, curves, max(drawn["x"].max(), curves.edges[1]))
     bottom, top = domain = _heights(drawn, sign, log_clock=x["scale"].get("type") == "log")
-    points[["low", "y", "high"]] = points[["low", "y", "high"]].clip(101 * bottom - 100 * top, 101 * top - 100 * bottom)
+    points["y"] = points["y"].clip(101 * bottom - 100 * top, 101 * top - 100 * bottom)
+    points[["low", "high"]] = points[["low", "high"]].clip(bottom, top)
     solid, dotted = (
         {name: column for name, column in points[points["going"] >= least].items() if name != "going"}
         for least in (NEARLY_ALL, FEWEST)
     )
+    line = {"type": "line", "clip": not drawn["y"].between(bottom, top).all()}  # Clipping makes a PNG slow to draw.
     layers = [
-        layer(
-            {"type": "area", "opacity": min(0.18, 0.45 / len(labels)), "clip": True},
-            solid,
-            y="low",
-            y2="high",
-            color=colour,
-        ),
-        layer({"type": "line", "strokeDash": [2, 3], "strokeWidth": 1.5, "clip": True}, dotted, color=colour),
-        layer({"type": "line", "clip": True}, solid, color=colour),
+        layer({"type": "area", "opacity": min(0.18, 0.45 / len(labels))}, solid, y="low", y2="high", color=colour),
+        layer(line | {"strokeDash": [2, 3], "strokeWidth": 1.5}, dotted, color=colour),
+        layer(line, solid, color=colour),
     ]
     return panel(layers, x, measured("y", _title(measure), domain), (width, 190))
 

@@ -102,39 +102,49 @@ def _transpose(context: BaseContext, builder: ir.IRBuilder, sig: Signature, *val
     return context.get_dummy_value()
 
 
-def _tile_operations(rows: int, columns: int) -> tuple[Any, Any, Any]:
-    """Returns the three operations on tiles of this shape, each of which is one Vector."""
-    tile, offsets = VectorType(rows * columns), [(i, j) for i in range(rows) for j in range(0, columns, WIDTH)]
+def _emitting(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
+    return lambda context, builder, sig, values: emit(builder, *_arrays(context, builder, sig, values))
 
-    def emitting(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
-        return lambda context, builder, sig, values: emit(builder, *_arrays(context, builder, sig, values))
 
-    @emitting
+def _tile_product(rows: int, columns: int) -> Any:
+    """Returns the operation that computes a tile of this shape, as a Vector for each of its rows."""
+    tile, starts = types.UniTuple(VectorType(columns), rows), range(0, columns, WIDTH)
+
+    @_emitting
     def multiply(builder: ir.IRBuilder, a: _Array, b: _Array, row: ir.Value, column: ir.Value) -> ir.Value:
-        sums = [cgutils.alloca_once_value(builder, CHUNK(None)) for _ in offsets]
+        sums = [[cgutils.alloca_once_value(builder, CHUNK(None)) for _ in starts] for _ in range(rows)]
         with cgutils.for_range(builder, b.shape[0]) as loop:
-            for (i, j), total in zip(offsets, sums, strict=True):  # LLVM merges the loads that repeat
+            for i, totals in enumerate(sums):
                 factor = builder.insert_element(CHUNK(None), a.load(CHUNK.element, (row, i), (loop.index, 0)), INDEX(0))
-                factors = pick(builder, factor, [0] * WIDTH), b.load(CHUNK, (loop.index, 0), (column, j))
-                builder.store(fused(builder, *factors, builder.load(total)), total)
-        return cgutils.pack_struct(builder, [builder.load(total) for total in sums])
+                for j, total in zip(starts, totals, strict=True):  # LLVM merges the loads that repeat
+                    factors = pick(builder, factor, [0] * WIDTH), b.load(CHUNK, (loop.index, 0), (column, j))
+                    builder.store(fused(builder, *factors, builder.load(total)), total)
+        vectors = [cgutils.pack_struct(builder, [builder.load(total) for total in totals]) for totals in sums]
+        return cgutils.pack_array(builder, vectors)
 
-    @emitting
-    def read(builder: ir.IRBuilder, array: _Array, row: ir.Value, column: ir.Value) -> ir.Value:
+    return intrinsic(lambda typing, a, b, row, column: (tile(a, b, types.intp, types.intp), multiply))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _read(typing: Any, array: Any, row: Any, column: Any, like: VectorType) -> Any:
+    """A matrix of one row stands for as many as are needed."""
+
+    def read(builder: ir.IRBuilder, array: _Array, row: ir.Value, column: ir.Value, _: ir.Value) -> ir.Value:
         array.strides[0] = builder.select(builder.icmp_signed(">", array.shape[0], WORD(1)), array.strides[0], WORD(0))
-        return cgutils.pack_struct(builder, [array.load(CHUNK, (row, i), (column, j)) for i, j in offsets])
+        chunks = [array.load(CHUNK, (row, 0), (column, WIDTH * place)) for place in range(len(like.chunks))]
+        return cgutils.pack_struct(builder, chunks)
 
-    @emitting
+    return like(array, types.intp, types.intp, like), _emitting(read)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _write(typing: Any, array: Any, row: Any, column: Any, value: VectorType) -> Any:
     def write(builder: ir.IRBuilder, array: _Array, row: ir.Value, column: ir.Value, value: ir.Value) -> ir.Value:
-        for (i, j), chunk in zip(offsets, cgutils.unpack_tuple(builder, value), strict=True):
-            array.store(chunk, (row, i), (column, j))
+        for place, chunk in enumerate(cgutils.unpack_tuple(builder, value)):
+            array.store(chunk, (row, 0), (column, WIDTH * place))
         return row
 
-    return (
-        intrinsic(lambda typing, a, b, row, column: (tile(a, b, types.intp, types.intp), multiply)),
-        intrinsic(lambda typing, array, row, column: (tile(array, types.intp, types.intp), read)),
-        intrinsic(lambda typing, array, row, column, value: (types.intp(array, types.intp, types.intp, tile), write)),
-    )
+    return types.intp(array, types.intp, types.intp, value), _emitting(write)
 
 
 def _covering(rest: Cover, shape: tuple[int, int]) -> Cover:
@@ -143,16 +153,18 @@ def _covering(rest: Cover, shape: tuple[int, int]) -> Cover:
     The rows from `top` to `bottom` are done as far as the column `left`, and the rows below them not at all.
     """
     rows, columns = shape
-    product, read, write = _tile_operations(rows, columns)
-    is_narrow = columns == WIDTH
+    product, is_narrow = _tile_product(rows, columns), columns == WIDTH
 
     def cover(
         out: Matrix, a: Matrix, b: Matrix, finish: Any, operand: Matrix, setting: int, top: int, left: int
     ) -> None:
         bottom = len(out) - (len(out) - top) % rows
         while left + columns <= out.shape[1]:  # a panel of b stays in the nearest cache while the rows of a pass
-            for row in range(top, bottom, rows):
-                write(out, row, left, finish(product(a, b, row, left), read(operand, row, left), setting))
+            for first in range(top, bottom, rows):
+                tile = product(a, b, first, left)
+                for row in range(rows):  # finishing a whole tile at once would take more registers than there are
+                    sums = tile[row]
+                    _write(out, first + row, left, finish(sums, _read(operand, first + row, left, sums), setting))
             left += columns
         if is_narrow:
             top, left = bottom, 0

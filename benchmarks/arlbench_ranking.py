@@ -2,7 +2,8 @@
 
 python -m benchmarks.arlbench_ranking cc_cartpole_ppo.csv.gz [--seeds 3] [--out DIR]
 
-The file is from results_combined/sobol of github.com/automl/arlbench (Becktepe, Dierkes and others; BSD-3).
+The file is from results_combined/sobol of github.com/automl/arlbench (Becktepe, Dierkes and others; BSD-3). What
+it does not vary is in runscripts/configs/experiments/cc_cartpole_ppo.yaml there.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import pandas as pd
 import sweeps
 
 NAMES = {"clip_eps": "clip_range", "vf_clip_eps": "clip_range_vf", "minibatch_size": "batch_size"}
+ROLLOUT = 8 * 32  # their environments, and the steps of each
+EVERY = 40 * ROLLOUT  # they round 10,000 steps up to whole rollouts
 
 
 def main() -> None:
@@ -27,10 +30,10 @@ def main() -> None:
     points["vf_coef"] /= 2  # their loss is half the squared error
     study = {
         "seeds": options.seeds,
-        "steps": 100_000,
+        "steps": 10 * EVERY,
         "env": {"name": "cart-pole", "scale_observations": False},
-        "agent": {"name": "ppo", "n_steps": 8 * 128},
-        "evaluation": {"every": 10_000},
+        "agent": {"name": "ppo", "n_steps": ROLLOUT, "n_epochs": 20},
+        "evaluation": {"every": EVERY, "episodes": 32},
         "search": {"sampler": "list", "points": points.to_dict("records")},
     }
     runs = sweeps.run(study, options.out, workers=options.workers, figures=False).runs

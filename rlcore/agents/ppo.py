@@ -93,6 +93,7 @@ class Memory(NamedTuple):
 
 
 def prepare(params: Params, task: Task) -> Learner:
+    """`clip_range_vf` is always a number here, so that runs with and without one share their machine code."""
     value_range = math.inf if params.clip_range_vf is None else params.clip_range_vf
     return Learner(params._replace(clip_range_vf=None), value_range, distributions.distribution_for(task.world))
 
@@ -216,7 +217,10 @@ def update(learner: Learner, memory: Memory, size: int) -> tuple[float, float]:
 
 
 def critic_gradients(learner: Learner, memory: Memory, size: int) -> float:
-    """The loss is `vf_coef` times the mean squared error of the values, each held near its old one."""
+    """The loss is `vf_coef` times the mean squared error of the values, each held near its old one.
+
+    A value's target is its old one plus the advantage.
+    """
     batch, gradients, loss = memory.batch, memory.critic_gradients[:size], 0.0
     values, weight = dense.forward(memory.critic, batch.observations[:size]), 2 * learner.params.vf_coef / size
     for row in range(size):

@@ -7,6 +7,8 @@ it does not vary is in runscripts/configs/experiments/cc_cartpole_ppo.yaml there
 """
 
 import argparse
+from itertools import combinations
+from statistics import mean
 
 import pandas as pd
 
@@ -15,6 +17,14 @@ import sweeps
 NAMES = {"clip_eps": "clip_range", "vf_clip_eps": "clip_range_vf", "minibatch_size": "batch_size"}
 ROLLOUT = 8 * 32  # their environments, and the steps of each
 EVERY = 40 * ROLLOUT  # they round 10,000 steps up to whole rollouts
+
+
+def self_correlation(by_seed: pd.DataFrame, seeds: int) -> float:
+    """Returns about what a perfect copy of their agent would score, given the noise of seeds and the ties."""
+    return mean(
+        by_seed[some].mean(axis=1).corr(by_seed.drop(columns=some).mean(axis=1), method="spearman")
+        for some in map(list, combinations(by_seed, seeds))
+    )
 
 
 def main() -> None:
@@ -40,10 +50,10 @@ def main() -> None:
     ours = runs.groupby("learning_rate")[["eval_return_final", "eval_return_auc"]].mean().loc[points["learning_rate"]]
     for name, rows in {"final": data[data["budget"] == data["budget"].max()], "auc": data}.items():
         theirs, own = rows.groupby("run_id")["performance"].mean(), ours[f"eval_return_{name}"].set_axis(points.index)
-        halves = rows.groupby(["run_id", rows["seed"] < options.seeds])["performance"].mean().unstack()
         correlation = own.corr(theirs, method="spearman")
         print(f"{name}: Spearman {correlation:.2f}; the mean returns are {own.mean():.0f} and {theirs.mean():.0f}")
-        print(f"  their first {options.seeds} seeds against their others: {halves.corr('spearman').iloc[0, 1]:.2f}")
+        by_seed = rows.pivot_table(index="run_id", columns="seed", values="performance")
+        print(f"  {options.seeds} of their seeds against their others: {self_correlation(by_seed, options.seeds):.2f}")
         gap = own - theirs
         axis = points.corrwith(gap, method="spearman").abs().idxmax()
         for fifth, gaps in gap.groupby(pd.qcut(points[axis], 5, duplicates="drop", precision=6), observed=True):

@@ -1,56 +1,61 @@
-"""Trains Stable-Baselines3 on one core, as a study of `dqn` or `ppo` says: deep_sb3.py STUDY_AS_JSON SEED
+"""Prints Stable-Baselines3's CPU nanoseconds per step of training on one core: deep_sb3.py ENV_ID AGENT_AS_JSON STEPS
 
-It prints the greedy returns as JSON, if the study has evaluation, and then its CPU nanoseconds per step of training.
+The agent is a study's table for `dqn` or `ppo`, with our defaults for what it leaves out.
 """
 
 import json
 import sys
 import time
+from unittest import mock
 
-import gymnasium
 import torch
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.callbacks import EvalCallback
-from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.utils import LinearSchedule
 
 from rlcore.catalogue import built_in
-from rlcore.gym_export import GymnasiumEnv
 
 torch.set_num_threads(1)
-study, seed = json.loads(sys.argv[1]), int(sys.argv[2])
-name = study["agent"].pop("name")
-settings = built_in("agent", name).params()._asdict() | study["agent"]
-activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings.pop("activation")]
-policy = {"net_arch": list(settings.pop("net_arch")), "activation_fn": activation}
-if isinstance(rate := settings["learning_rate"], dict):
-    settings["learning_rate"] = lambda left: rate["end"] + left * (rate["start"] - rate["end"])
-if name == "dqn":
-    del settings["loss"]  # theirs is always Huber's
+LOSSES = {"huber": torch.nn.functional.smooth_l1_loss, "mse": lambda a, b: torch.nn.functional.mse_loss(a, b) / 2}
+
+
+def model_of(env, agent, seed):
+    settings = built_in("agent", agent["name"]).params()._asdict() | agent
+    activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings.pop("activation")]
+    policy = {"net_arch": list(settings.pop("net_arch")), "activation_fn": activation}
+    if isinstance(rate := settings["learning_rate"], dict):
+        settings["learning_rate"] = LinearSchedule(rate["start"], rate["end"], rate.get("over", 1))
+    if settings.pop("name") == "ppo":
+        policy["log_std_init"] = settings.pop("log_std_init")
+        return PPO("MlpPolicy", env, policy_kwargs=policy, seed=seed, **settings)
+    del settings["loss"]
     epsilon = settings.pop("epsilon")
     settings |= {"exploration_initial_eps": epsilon["start"], "exploration_final_eps": epsilon["end"]}
-    settings["exploration_fraction"] = epsilon["over"]
-else:
-    policy["log_std_init"] = settings.pop("log_std_init")
+    return DQN("MlpPolicy", env, policy_kwargs=policy, seed=seed, exploration_fraction=epsilon["over"], **settings)
 
 
-def make():
-    return Monitor(gymnasium.make(study["env"]) if "-v" in study["env"] else GymnasiumEnv(study["env"]))
+def learn(model, agent, steps, callback=None):
+    """Their DQN has no choice of loss, so the function that it calls is replaced."""
+    with mock.patch("torch.nn.functional.smooth_l1_loss", LOSSES[agent.get("loss", "mse")]):
+        model.learn(steps, callback)
 
 
-class Evaluation(EvalCallback):
-    def _on_step(self):
-        super()._on_step()
-        if self.n_calls % self.eval_freq == 0:
-            returns.append(self.last_mean_reward)
-        return True
+def greedy_returns(env, agent, steps, every, episodes, seed):
+    """Returns the mean return of each evaluation."""
+    model, tests, returns = model_of(env, agent, seed), make_vec_env(env, episodes, seed=(seed + 1) * 1000), []
+
+    def evaluate(*_):
+        if model.num_timesteps % every == 0:
+            returns.append(float(evaluate_policy(model, tests, episodes)[0]))
+        return model.num_timesteps < steps
+
+    learn(model, agent, steps, evaluate)
+    return returns
 
 
-returns, evaluation = [], study.get("evaluation")
-callback = evaluation and Evaluation(
-    make(), n_eval_episodes=evaluation["episodes"], eval_freq=evaluation["every"], verbose=0
-)
-model = {"dqn": DQN, "ppo": PPO}[name]("MlpPolicy", make(), policy_kwargs=policy, seed=seed, **settings)
-began = time.process_time()
-model.learn(study["steps"], callback)
-print(json.dumps(returns))
-print((time.process_time() - began) / model.num_timesteps * 1e9)
+if __name__ == "__main__":
+    agent = json.loads(sys.argv[2])
+    model, began = model_of(sys.argv[1], agent, 0), time.process_time()
+    learn(model, agent, int(sys.argv[3]))
+    print((time.process_time() - began) / model.num_timesteps * 1e9)

@@ -21,11 +21,12 @@ AGENTS: dict[str, dict[str, Any]] = {
         "target_update_interval": 500,
     },
 }
-STEPS = {"ppo": 512_000, "dqn": 200_000}  # for each of 16 runs, which takes about 20 s
+STEPS = {"ppo": 640_000, "dqn": 96_000}  # for each of 16 runs
 PICTURE = {"name": "catch", "rows": 20, "columns": 20}
+INSTRUCTIONS = {"native": {}, "AVX2": AVX2}
 
 
-def _ours(scratch: Path, study: dict[str, Any], **environment: str) -> partial[float]:
+def _per_step(scratch: Path, study: dict[str, Any], **environment: str) -> partial[float]:
     sweep(scratch, study | {"steps": 10, "seeds": 1}, **environment)  # compiles
     return partial(nanoseconds_per_step, scratch, study, "--workers", 1, **environment)
 
@@ -35,16 +36,15 @@ def _study(name: str, **changes: Any) -> dict[str, Any]:
 
 
 def deep(scratch: Path, rounds: int) -> Iterator[str]:
-    """Our time is that of the whole command. The peers' is that of training alone."""
+    """Our time is that of the whole command. The peers' is that of training alone, with all of the processor's
+    instructions."""
     rejax = os.environ["REJAX_PYTHON"], PEERS / "deep_rejax.py"
     for name, steps in STEPS.items():
-        ours = {"native": _ours(scratch, _study(name)), "AVX2": _ours(scratch, _study(name), **AVX2)}
+        ours = {each: _per_step(scratch, _study(name), **INSTRUCTIONS[each]) for each in INSTRUCTIONS}
         peers = {
-            "rejax, 16 seeds": partial(peer, *rejax, name, 16, steps // 5),
-            "rejax, 1 seed": partial(peer, *rejax, name, 1, steps),
-            "Stable-Baselines3": partial(
-                peer, "deep_sb3.py", json.dumps(_study(name, env="CartPole-v1", steps=20_480)), 0
-            ),
+            "rejax, 16 seeds": partial(peer, *rejax, name, 16, steps // 15),
+            "rejax, 1 seed": partial(peer, *rejax, name, 1, steps // 2),
+            "Stable-Baselines3": partial(peer, "deep_sb3.py", "CartPole-v1", json.dumps(AGENTS[name]), 10_240),
         }
         us = {each: ns / 1000 for each, ns in medians(rounds, ours | peers).items()}
         yield f"{name}, us per step: " + ", ".join(f"{each} {us[each]:.1f}" for each in peers)
@@ -56,14 +56,14 @@ def deep(scratch: Path, rounds: int) -> Iterator[str]:
 
 def deep_shapes(scratch: Path, rounds: int) -> Iterator[str]:
     for name, agent in AGENTS.items():
+        steps = {"ppo": 1_536_000, "dqn": 600_000}[name]  # each study takes about 4 s
         studies = {
-            "64 units": _study(name, seeds=8),
-            "16 units": _study(name, agent=agent | {"net_arch": [16, 16]}),
-            "256 units": _study(name, agent=agent | {"net_arch": [256, 256]}, seeds=1),
-            "400 inputs": _study(name, env=PICTURE, seeds=2),
-            "one run": _study(name, seeds=1, steps=8 * STEPS[name]),
+            "one run": _study(name, seeds=1, steps=steps),
+            "16 units": _study(name, seeds=5, steps=steps, agent=agent | {"net_arch": [16, 16]}),
+            "256 units": _study(name, seeds=2, steps=steps // 25, agent=agent | {"net_arch": [256, 256]}),
+            "400 inputs": _study(name, seeds=2, steps=steps // 10, env=PICTURE),
         }
-        ns = medians(rounds, {shape: _ours(scratch, study) for shape, study in studies.items()})
+        ns = medians(rounds, {shape: _per_step(scratch, study) for shape, study in studies.items()})
         yield f"{name}, us per step: " + ", ".join(f"{shape} {each / 1000:.2f}" for shape, each in ns.items())
         cold = sweep(scratch, _study(name, seeds=1, steps=10), RLSWEEP_CACHE=tempfile.mkdtemp(dir=scratch))[0]
         yield f"the first {name} study on a machine: {cold.wall:.1f} s"

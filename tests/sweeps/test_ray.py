@@ -172,6 +172,7 @@ def train(params, seed):
         arguments = ("run", "study.toml", "--no-figures", "--workers", "1", "--backend", backend, "--out", backend)
         assert "SIGSEGV" in run_in(tmp_path, *arguments, expect=1, CUDA_VISIBLE_DEVICES="5")
         seen.append(json.loads((tmp_path / "seen.json").read_text()))
+        (tmp_path / "seen.json").unlink()  # the code names it, so it would be an input of the next sweep
     assert seen[0] == seen[1]
     assert [seen[1][name] for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "RLSWEEP_WORKERS")] == ["5", "2", "1"]
     assert_same_record(tmp_path / "local", tmp_path / "ray")

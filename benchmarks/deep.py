@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from benchmarks.measuring import AVX2, PEERS, medians, nanoseconds_per_step, peer, sweep
 
 # These are the settings of peers/deep_rejax.py, whose four environments make a rollout of 512 steps.
@@ -54,7 +56,13 @@ def deep(scratch: Path, rounds: int) -> Iterator[str]:
             yield f"{name}, {each}: {us[each]:.2f} us; {ratios}"
 
 
+def _microseconds_of_training(scratch: Path, study: dict[str, Any]) -> float:
+    runs = pd.read_parquet(sweep(scratch, study, "--workers", 1)[1] / "report/runs.parquet")
+    return float(runs["seconds"].sum() / runs["steps"].sum() * 1e6)
+
+
 def deep_shapes(scratch: Path, rounds: int) -> Iterator[str]:
+    """These studies are short, so their time is that of the runs alone."""
     for name, agent in AGENTS.items():
         steps = {"ppo": 1_536_000, "dqn": 600_000}[name]  # each study takes about 4 s
         studies = {
@@ -63,7 +71,7 @@ def deep_shapes(scratch: Path, rounds: int) -> Iterator[str]:
             "256 units": _study(name, seeds=2, steps=steps // 25, agent=agent | {"net_arch": [256, 256]}),
             "400 inputs": _study(name, seeds=2, steps=steps // 10, env=PICTURE),
         }
-        ns = medians(rounds, {shape: _per_step(scratch, study) for shape, study in studies.items()})
-        yield f"{name}, us per step: " + ", ".join(f"{shape} {each / 1000:.2f}" for shape, each in ns.items())
+        us = medians(rounds, {shape: partial(_microseconds_of_training, scratch, studies[shape]) for shape in studies})
+        yield f"{name}, us per step: " + ", ".join(f"{shape} {each:.2f}" for shape, each in us.items())
         cold = sweep(scratch, _study(name, seeds=1, steps=10), RLSWEEP_CACHE=tempfile.mkdtemp(dir=scratch))[0]
         yield f"the first {name} study on a machine: {cold.wall:.1f} s"

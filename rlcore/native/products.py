@@ -14,7 +14,6 @@ from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing.templates import Signature
 from numba.extending import intrinsic, overload, register_jitable
-from numba.np.arrayobj import populate_array
 
 from rlcore import matrices
 from rlcore.matrices import Matrix
@@ -68,7 +67,8 @@ def _arrays(context: BaseContext, builder: ir.IRBuilder, sig: Signature, values:
 def _matrix(context: BaseContext, builder: ir.IRBuilder, sig: Signature, *values: ir.Value) -> ir.Value:
     flat, start, rows, columns = _arrays(context, builder, sig, values)
     view, strides = context.make_array(MATRIX)(context, builder), [builder.mul(columns, WORD(4)), WORD(4)]
-    populate_array(view, flat.at(ir.FloatType(), (start, 0)), [rows, columns], strides, FLOAT_BYTES, meminfo=None)
+    data = flat.at(ir.FloatType(), (start, 0))
+    context.populate_array(view, data=data, shape=[rows, columns], strides=strides, itemsize=FLOAT_BYTES, meminfo=None)
     return view._getvalue()
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -131,9 +132,11 @@ class Machine:
         call("ip", "link", "set", self.link, "master", "switch")
 
     def runs(self, program):
-        return any(
-            program in each.name() for each in self.process.children(recursive=True) if each.status() != "zombie"
-        )
+        for each in self.process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if program in each.name() and each.status() != "zombie":
+                    return True
+        return False
 
     def started(self):
         """The runs of study/walk.py that have begun here."""

@@ -186,7 +186,7 @@ class Rehearsal:
         return [file for file in files if file.name.startswith(("ray", "rlsweep"))] + self.users_processes()
 
     def users_processes(self):
-        found = psutil.process_iter(["uids", "status"])
+        found = psutil.process_iter(["name", "uids", "status"])
         return [each for each in found if each.info["uids"].real in UIDS.values() and each.info["status"] != "zombie"]
 
     def refusals(self):
@@ -249,7 +249,7 @@ class Rehearsal:
             with suppress(psutil.NoSuchProcess):
                 assert token.decode() not in str([process.cmdline(), process.environ()])
         assert not any(token in file.read_bytes() for file in self.user.home.rglob("*.out"))
-        raylet = next(" ".join(each.cmdline()) for each in self.users_processes() if each.name() == "raylet")
+        raylet = next(" ".join(each.cmdline()) for each in self.users_processes() if each.info["name"] == "raylet")
         address = re.search(r"--gcs-address=(\S+)", raylet)[1]
         program = f"import ray; ray.init({address!r})"
         refusal = self.other.run("python", "-c", program, expect=1, RAY_AUTH_MODE="disabled")
@@ -263,7 +263,7 @@ class Rehearsal:
         cancelled = self.other.submit("walk.toml", "cancelled", *sharing)
         kept = self.user.submit("walk.toml", "kept", *sharing, "--", "--gpus=2")
         self.other.wait_for_work("head", "worker")
-        self.other.run("sbatch", "--nodelist=worker", "--gres=gpu:1", "--mem=1", "--wrap=sleep 40")
+        self.other.run("sbatch", "--nodelist=worker", "--gres=gpu:1", "--mem=1", "--job-name=hog", "--wrap=sleep 600")
         self.other.run("scancel", cancelled.id)
         cancelled.wait_for("JobState", "CANCELLED")
         assert 0 < len(record(cancelled.results)) < len(record(self.local))
@@ -275,6 +275,7 @@ class Rehearsal:
         granted = Job(self.user, self.user.run("sbatch", input=script), "results/granted")
         assert granted["Comment"].strip() == f"{AWKWARD} \\"
         granted.wait_for("JobState", "COMPLETED")
+        self.other.run("scancel", "--name=hog")
         rows = record(granted.results)
         assert set(rows["text.place"]) == {"head 1", "worker 2"}, rows["text.place"]
         assert set(rows["metric.spare"]) == {3000 * 2**20 // 2 // 2}  # half, between a node's two workers

@@ -11,6 +11,6 @@ from analysis import distance
 def train(params, seed):
     with (Path.home() / f"started-on-{socket.gethostname()}").open("a") as log:
         log.write(f"{params['drift']}/{seed}\n")
-    time.sleep(os.access(Path.home() / "slow", os.F_OK))  # unlike exists(), this makes no input of it
+    time.sleep(1.5 * os.access(Path.home() / "slow", os.F_OK))  # unlike exists(), this makes no input of it
     reached = distance(params["drift"], seed)
     return {"converged": reached > 5, "distance": reached}

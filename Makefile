@@ -7,7 +7,7 @@ UV_INSTALL := $(BIN)/uv pip install -q --system-certs
 PYTEST := -m pytest -q -n 2 --dist worksteal
 LOWEST := .venv/lowest
 
-.PHONY: demo check test lowest-test kill-test cluster-test lint bench clean
+.PHONY: demo check test lowest-test kill-test cluster-test ray-rehearsal slurm-rehearsal lint bench clean
 
 demo: $(PRODUCT)
 	$(BIN)/rlsweep run demo
@@ -29,9 +29,15 @@ lowest-test: $(INSTALLED)
 kill-test: $(INSTALLED)
 	$(BIN)/python -m tests.sweeps.interruptions 50
 
+cluster-test: ray-rehearsal slurm-rehearsal
+
 # Needs root, and openssh-server, rsync, tmux and iproute2.
-cluster-test: $(INSTALLED)
+ray-rehearsal: $(INSTALLED)
 	$(BIN)/python -m tests.cluster.rehearse
+
+# Also needs slurmctld, slurmd, slurm-client and munge.
+slurm-rehearsal: $(INSTALLED)
+	$(BIN)/python -m tests.cluster.slurm
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from sweeps.backends import processes
+from sweeps.backends.process_group import adopt_orphans
 from sweeps.code.inputs import Surroundings
 from sweeps.code.preloading import Import
 from sweeps.code.references import Command, users_traceback
@@ -144,7 +145,7 @@ class ForkServer:
 
     def _serve(self, line: Connection) -> None:
         self._line.close()
-        processes.adopt_orphans()
+        adopt_orphans()
         seeding.seed_globals(0)
         held = processes.unshareable()
         self._log.attach()

@@ -17,7 +17,6 @@ import psutil
 from sweeps.store.record import Failure, FailureKind
 
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
-PR_SET_CHILD_SUBREAPER = 36
 NEEDLESS_THREADS = ("jemalloc_bg_thd",)  # Arrow's allocator, which works without it after a fork
 
 
@@ -79,12 +78,6 @@ def _has_children() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def adopt_orphans() -> None:
-    """Makes this process the parent of any descendant whose own has ended, where the system can do that."""
-    if sys.platform == "linux":
-        _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def kill_descendants(pid: int | None) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 import sweeps.trainers.compiled  # both kinds of trainer are imported while the driver still plans
 import sweeps.trainers.functions  # noqa: F401
 from sweeps.backends.isolation import ForkServer
-from sweeps.backends.processes import adopt_orphans
+from sweeps.backends.process_group import adopt_orphans
 from sweeps.code.cache import use_disk_cache
 from sweeps.code.importing import lend_real_names
 from sweeps.code.inputs import Surroundings

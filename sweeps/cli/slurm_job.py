@@ -97,7 +97,8 @@ def headway(folder: str) -> tuple[int, int]:
 def _state(job: str) -> tuple[bool, bool]:
     """Returns whether the job is running and may be requeued, and whether it is in the grace time of a pre-emption."""
     shown = subprocess.run(["scontrol", "show", "job", job], stdout=subprocess.PIPE).stdout
-    return {b"JobState=RUNNING", b"Requeue=1"} <= set(shown.split()), bool(re.search(rb"\sPreemptTime=\d", shown))
+    running = re.search(rb"\sJobState=(RUNNING|SIGNALING)\s", shown)
+    return bool(running) and b"Requeue=1" in shown.split(), bool(re.search(rb"\sPreemptTime=\d", shown))
 
 
 if __name__ == "__main__":

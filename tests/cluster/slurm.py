@@ -151,7 +151,7 @@ class Job:
 
     def wait_for(self, field, value):
         deadline = time.monotonic() + 300
-        while self[field] != value and self["JobState"] in ("PENDING", "RUNNING", "COMPLETING"):
+        while self[field] != value and self["JobState"] not in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT"):
             assert time.monotonic() < deadline, f"job {self.id} has not reached {field}={value}"
             time.sleep(0.5)
         assert self[field] == value, f"{self['JobState']}\n{self.log.read_text()}"

@@ -11,6 +11,8 @@ from typing import Any
 
 import psutil
 
+from sweeps.backends.process_group import adopt_orphans
+
 OBJECT_STORE_BYTES = 256 * 2**20  # results only pass through. Ray's default is 30% of the memory.
 TOKEN, SCRATCH = "token", "scratch"
 NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
@@ -24,6 +26,7 @@ def new_folder_name() -> Path:
 
 def confine(folder: Path, token: str, networked: bool) -> None:
     """Sets this process's environment, which Ray reads on import. Unless `networked`, Ray listens on loopback only."""
+    adopt_orphans()  # a worker that outlived its raylet would make the folder anew
     for name in [name for name in os.environ if name.startswith("RAY_")]:  # they are about some other cluster
         del os.environ[name]
     # Without this file in its home, a head asks the metadata servers of three clouds where it is.
@@ -58,11 +61,11 @@ def prepare(folder: Path, size: dict[str, int], networked: bool = False) -> dict
 def clear_up(folder: Path) -> None:
     """Ends all that descends from this process. `ray.shutdown` takes seconds, and cannot interrupt `ray.init`."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    processes = psutil.Process().children(recursive=True)
-    for process in processes:
-        with suppress(psutil.Error):
-            if "resource_tracker" not in " ".join(process.cmdline()):  # it frees a run's semaphores, and then ends
-                process.kill()
-    psutil.wait_procs(psutil.Process().children(), timeout=5)
+    for _ in range(2):  # the second time for those that were started during the first
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if "resource_tracker" not in " ".join(process.cmdline()):  # it frees a run's semaphores, and then ends
+                    process.kill()
+    psutil.wait_procs(psutil.Process().children(recursive=True), timeout=5)
     for each in ((folder / SCRATCH).resolve(), folder):
         shutil.rmtree(each, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Spreads a private Ray over the nodes of a Slurm job. `srun` runs this module on each node but the driver's.
+"""Spreads a private Ray over the nodes of a Slurm job. `srun` runs this module on each of them.
 
 The nodes may be shared, so every port is one that the system chose, and no process is ended by its name.
 """
@@ -37,14 +37,15 @@ class OtherNodes:
     """This is the job's step that runs Ray on them. Its input carries the token, and they stop when that closes."""
 
     def __init__(self, count: int, address: str, token: str) -> None:
+        # The step includes this node, where it ends at once: on fewer nodes, it could not have all of the job's --gpus.
+        nodes = count + 1
         command = [
-            *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--overlap", "--cpu-bind=none"),
-            *(f"--exclude={os.environ['SLURMD_NODENAME']}", "--export=ALL", "--chdir=/", "--mpi=none", "--input=all"),
+            *("srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--overlap", "--cpu-bind=none"),
+            *("--export=ALL", "--chdir=/", "--mpi=none", "--input=all"),
             *("--kill-on-bad-exit=0", "--wait=0"),  # the loss of one leaves the others working
-            *(sys.executable, "-P", "-m", __name__, address),
+            *(sys.executable, "-P", "-m", __name__, address, os.environ["SLURMD_NODENAME"]),
         ]
         environment = os.environ | {"TMPDIR": tempfile.gettempdir()}  # the job's, and not this node's folder in it
-        environment.pop("SLURM_GPUS", None)  # it counts those of all nodes, which the step would then ask of fewer
         self.step = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, bufsize=0)
         assert self.step.stdin
         with suppress(BrokenPipeError):  # the relay reports a step that has ended
@@ -79,7 +80,10 @@ def _stop_at_end_of_input() -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def main(address: str) -> None:
+def main(address: str, drivers_node: str) -> None:
+    if os.environ["SLURMD_NODENAME"] == drivers_node:
+        return
+
     def stop(*_: object) -> None:
         private.clear_up(folder)
         os._exit(0)  # Ray's command would take an exception for its own failure
@@ -93,4 +97,4 @@ def main(address: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

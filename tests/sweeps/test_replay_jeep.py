@@ -2,8 +2,7 @@ import pytest
 
 import sweeps
 from rlcore import Trajectory
-from rlcore.envs.jeep import discrete, journeys, line, notation, surface
-from rlcore.envs.jeep import drawings as drawings
+from rlcore.envs.jeep import discrete, drawings, journeys, line, notation, surface
 from rlcore.envs.jeep.policies import drawing
 from tests.sweeps.support import rlsweep
 

@@ -6,8 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from rlcore.contracts import Task, Trajectory, View
-from rlcore.envs.jeep import discrete, journeys, notation
-from rlcore.envs.jeep import drawings as drawings
+from rlcore.envs.jeep import discrete, drawings, journeys, notation
 
 ENDINGS = {"goal": "reaches the goal in", "stranded": "is stranded after"}
 

@@ -11,10 +11,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.imputils import lower_cast
 from numba.core.typeconv import Conversion
-from numba.core.typing.templates import Signature, signature
-from numba.extending import models, register_model
+from numba.core.typing.templates import Signature
+from numba.extending import lower_cast, models, register_model
 
 from rlcore import primitives
 from rlcore.native.intrinsics import INDEX, defines
@@ -61,7 +60,7 @@ def _repeat(
 
 def _of_vectors(*given: types.Type) -> Signature | None:
     """Returns the signature of an operation whose first operand is a Vector, and whose others become like it."""
-    return signature(given[0], *[given[0]] * len(given)) if isinstance(given[0], VectorType) else None
+    return given[0](*[given[0]] * len(given)) if isinstance(given[0], VectorType) else None
 
 
 def _arithmetic(operation: Callable[..., object], instruction: str, operands: int = 2) -> None:
@@ -83,7 +82,7 @@ def fused(builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
     return builder.call(function, operands)
 
 
-@defines(primitives.fma, lambda *given: _of_vectors(*given) or signature(*[types.float64] * 4), *[types.Any] * 3)
+@defines(primitives.fma, lambda *given: _of_vectors(*given) or types.float64(*[types.float64] * 3), *[types.Any] * 3)
 def _fma(context: BaseContext, builder: ir.IRBuilder, sig: Signature, *operands: ir.Value) -> ir.Value:
     if sig.return_type == types.float64:
         return fused(builder, *operands)

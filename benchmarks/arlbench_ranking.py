@@ -55,9 +55,10 @@ def main() -> None:
         by_seed = rows.pivot_table(index="run_id", columns="seed", values="performance")
         print(f"  {options.seeds} of their seeds against their others: {self_correlation(by_seed, options.seeds):.2f}")
         gap = own - theirs
-        axis = points.corrwith(gap, method="spearman").abs().idxmax()
-        for fifth, gaps in gap.groupby(pd.qcut(points[axis], 5, duplicates="drop", precision=6), observed=True):
-            print(f"  {axis} in {fifth}: ours less theirs is {gaps.mean():.0f}")
+        for axis in points.corrwith(gap, method="spearman").abs().nlargest(2).index:
+            groups = pd.qcut(points[axis], 5, precision=6) if points[axis].nunique() > 10 else points[axis]
+            for group, gaps in gap.groupby(groups, observed=True):
+                print(f"  {axis} = {group}: ours less theirs is {gaps.mean():.0f}, give or take {gaps.sem():.0f}")
 
 
 if __name__ == "__main__":

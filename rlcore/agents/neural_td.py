@@ -155,7 +155,8 @@ def step(learner: Learner, memory: Memory, world: World, transition: Transition,
 def export(learner: Learner, memory: Memory) -> dict[str, NDArray[np.float32]]:
     """The actions' values are output_weights @ tanh(hidden_weights @ observation + hidden_bias) + output_bias."""
     net, hidden = memory.networks.copy()[0], learner.hidden
-    network.evaluate(net, net.inputs[network.STATE].copy())  # makes the update that is owed
+    with np.errstate(all="ignore"):  # a diverged network overflows
+        network.evaluate(net, net.inputs[network.STATE].copy())  # makes the update that is owed
     inner, outer = (layer.swapaxes(1, 2).reshape(-1, layer.shape[1]) for layer in (net.inner, net.outer))  # by unit
     return {
         "hidden_weights": inner[:hidden, :-1],

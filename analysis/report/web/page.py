@@ -41,7 +41,7 @@ from analysis.report.web import data
 VEGA_LITE = "6.4"
 GLOBALS = "window.vegaEmbed = vegaEmbed;"  # what the page's own script needs of the bundle
 MOST_ERRORS, MOST_DIFFERENCES, MOST_SECTIONS = 10, 30, 60
-PIXELS_PER_POINT = 2
+PIXELS_PER_POINT = 1.5
 
 
 def files(tables: Tables) -> dict[str, bytes]:

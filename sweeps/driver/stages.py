@@ -86,8 +86,9 @@ def _checkpoints(keys: list[RunKey], judge: Judge, folder: Folder) -> Iterator[S
         found = _read([location for key in wanted for location in locations.get(key, ())], folder)
         chunk |= {place: found.get(key) for place, key in enumerate(wanted, start)}
         # A table that grows has no size that is known beforehand, so those read so far say how many more will fit.
-        start, size = start + count, size + sum(map(len, found.values()))
-        count = min(GROWTH * count, max(count * MOST_BYTES // (2 * sum(map(len, found.values())) + 1), 1))
+        read = sum(map(len, found.values()))
+        start, size = start + count, size + read
+        count = min(GROWTH * count, max(count * MOST_BYTES // (2 * read + 1), 1))
         if size > MOST_BYTES // 2 or start >= len(keys):
             yield chunk
             chunk, size = Saved(), 0
